@@ -22,8 +22,8 @@ static inline void branch_loop(unsigned long turns) {
 #endif
 }
 
-/* On Skylake, a Spectre defence (IBRS or STIBP) on the sibling stops this thread's indirect jumps being predicted,
- * even while that sibling idles. An interpreter then takes seven times as long, and this loop ten times. */
+/* On Skylake, indirect jumps go unpredicted in bursts, most likely through a Spectre defence on the sibling.
+ * An interpreter then takes seven times as long, and this loop ten times. */
 static inline void jump_loop(unsigned long turns) {
 #ifdef __x86_64__
     uint64_t target;
@@ -59,15 +59,13 @@ static double multiply(cb_prober *prober) {
     return ticks / (double)(prober->turns * CB_CHAIN_LENGTH);
 }
 
-static double branch(unsigned long turns) {
-    double brief = time_branches(CB_SHORT_TURNS);
-    return (time_branches(CB_SHORT_TURNS + turns * BRANCHES_PER_TURN) - brief) / (double)(turns * BRANCHES_PER_TURN);
+static double per_turn(double (*timed)(unsigned long), unsigned long turns) {
+    double brief = timed(CB_SHORT_TURNS);
+    return (timed(CB_SHORT_TURNS + turns) - brief) / (double)turns;
 }
 
-static double jump(unsigned long turns) {
-    double brief = time_jumps(CB_SHORT_TURNS);
-    return (time_jumps(CB_SHORT_TURNS + turns * JUMPS_PER_TURN) - brief) / (double)(turns * JUMPS_PER_TURN);
-}
+static double branch(unsigned long turns) { return per_turn(time_branches, turns * BRANCHES_PER_TURN); }
+static double jump(unsigned long turns) { return per_turn(time_jumps, turns * JUMPS_PER_TURN); }
 
 static double greater(double first, double second) { return first > second ? first : second; }
 
@@ -122,10 +120,6 @@ cb_chain_ticks cb_time_chains(unsigned long turns) {
     return ticks;
 }
 
-void cb_reference_body(uint64_t turns) {
-    if (turns) cb_chain_mul((unsigned long)turns);
-}
-
 #else
 
 void cb_prober_start(cb_prober *prober, unsigned long turns, cb_loop_weights weights) {
@@ -143,13 +137,6 @@ cb_probe cb_probe_after(cb_prober *prober) { return cb_probe_before(prober); }
 cb_chain_ticks cb_time_chains(unsigned long turns) {
     (void)turns;
     return (cb_chain_ticks){0};
-}
-
-void cb_reference_body(uint64_t turns) {
-    for (uint64_t value = 3, i = 0; i < turns * CB_CHAIN_LENGTH; i++) {
-        value *= value;
-        __asm__ __volatile__("" : "+r"(value));
-    }
 }
 
 #endif

@@ -36,7 +36,4 @@ typedef struct {
 
 cb_chain_ticks cb_time_chains(unsigned long turns);
 
-/* A body that is known to have no rare cost and never to enter the kernel. */
-void cb_reference_body(uint64_t turns);
-
 #endif

@@ -1,7 +1,11 @@
 #include "sampling/sampler.h"
 
+#include <errno.h>
+#include <fcntl.h>
+#include <stdlib.h>
 #include <sys/resource.h>
 #include <time.h>
+#include <unistd.h>
 
 #include "timers/clock.h"
 
@@ -9,16 +13,29 @@
 #define RUSAGE_THREAD RUSAGE_SELF
 #endif
 
-/* One clean canary may be a sibling's pause for breath. */
+/* One clean canary may be only a short pause in a busy sibling's work. */
 enum { CLEAN_PROBES_IN_A_ROW = 4 };
+enum { MAX_WARM_UP_BATCHES = 400, CONTROL_WARM_UPS = 16 };
+enum { GO = 'g', STOP = 's' };
 
 typedef struct {
-    long voluntary, involuntary;
-} switches;
+    cb_sampling *plan;
+    cb_prober prober;
+    int schedstat;
+    long switches, sleeps;
+    int64_t waited_ns; /* for a CPU, since the thread started */
+} sampler;
 
-static switches count_switches(void) {
+/* The kernel's total changes only at a context switch, so the file is read only after one. */
+static void read_switches(sampler *self) {
     struct rusage usage;
-    return getrusage(RUSAGE_THREAD, &usage) ? (switches){0, 0} : (switches){usage.ru_nvcsw, usage.ru_nivcsw};
+    char text[96] = "", *second;
+    if (getrusage(RUSAGE_THREAD, &usage) || usage.ru_nvcsw + usage.ru_nivcsw == self->switches) return;
+    self->switches = usage.ru_nvcsw + usage.ru_nivcsw;
+    self->sleeps = usage.ru_nvcsw;
+    if (self->schedstat < 0 || pread(self->schedstat, text, sizeof text - 1, 0) <= 0) return;
+    (void)strtoll(text, &second, 10);
+    self->waited_ns = strtoll(second, NULL, 10);
 }
 
 static int64_t thread_cpu_ns(void) {
@@ -27,33 +44,161 @@ static int64_t thread_cpu_ns(void) {
     return (int64_t)now.tv_sec * 1000000000 + now.tv_nsec;
 }
 
-/* Out of line, so that a body and its empty control are timed by the very same instructions. */
-static __attribute__((noinline)) int time_batch(cb_lane *lane, cb_group *counters, cb_sample *sample) {
-    cb_reading before;
+/* Out of line, so that a body and its controls are timed by the very same instructions. */
+static __attribute__((noinline)) int time_batch(cb_lane *lane, uint64_t loops, cb_group *counters, double *ticks,
+                                                double *counts) {
+    cb_reading before, after;
     void (*native)(uint64_t) = lane->native;
-    uint64_t calls = lane->calls, start, end;
+    uint64_t start, end;
     int failed = 0, unread = counters ? cb_group_read(counters, &before) : 1;
     if (native) {
         start = cb_now_fenced();
-        native(calls);
+        native(loops);
         end = cb_now_fenced();
     } else {
         start = cb_now_fenced();
         failed = lane->run(lane);
         end = cb_now_fenced();
     }
-    if (!unread) unread = cb_group_read(counters, &sample->counts);
-
-    sample->ticks = (int64_t)(end - start);
-    if (unread) {
-        /* Enabled and never running is how a group says "not counted". */
-        sample->counts = (cb_reading){.enabled_ns = 1};
-        return failed;
-    }
-    for (int i = 0; i < cb_group_size(counters); i++) sample->counts.values[i] -= before.values[i];
-    sample->counts.enabled_ns -= before.enabled_ns;
-    sample->counts.running_ns -= before.running_ns;
+    if (!unread) unread = cb_group_read(counters, &after);
+    *ticks = (double)(int64_t)(end - start);
+    /* A sample is never scaled up from part of its time. */
+    if (!unread) unread = after.running_ns - before.running_ns < after.enabled_ns - before.enabled_ns;
+    for (int i = 0; counters && i < cb_group_size(counters); i++)
+        counts[i] = unread ? -1 : (double)(after.values[i] - before.values[i]);
     return failed;
+}
+
+static int begin_batch(const cb_sampling *plan, cb_lane *lane, uint64_t loops) {
+    plan->status[0] = plan->side;
+    plan->status[1] += 1;
+    return lane->prepare ? lane->prepare(lane, loops) : 0;
+}
+
+static void end_batch(cb_lane *lane, double *ticks) {
+    int64_t own_ticks = lane->finish ? lane->finish(lane) : -1;
+    if (own_ticks >= 0) *ticks = (double)own_ticks;
+}
+
+static int run_untimed(const cb_sampling *plan, cb_lane *lane, uint64_t loops) {
+    double ticks;
+    if (begin_batch(plan, lane, loops) || time_batch(lane, loops, NULL, &ticks, NULL)) return -1;
+    end_batch(lane, &ticks);
+    return 0;
+}
+
+static int warm_up(cb_sampling *plan) {
+    for (size_t i = 0; i < CONTROL_WARM_UPS * (plan->lane_count - 1); i++)
+        if (run_untimed(plan, &plan->lanes[1 + i % (plan->lane_count - 1)], 1)) return -1;
+    uint64_t start = cb_now();
+    for (int i = 0; i < MAX_WARM_UP_BATCHES && cb_now() - start < plan->warm_up_ticks; i++)
+        if (run_untimed(plan, &plan->lanes[CB_BODY], plan->loops)) return -1;
+    return 0;
+}
+
+/* Times the body and then its controls. With `alone`, the sample has the probes and the CPU clock to itself. */
+static int take_sample(sampler *self, cb_sample *sample, bool alone) {
+    cb_sampling *plan = self->plan;
+    size_t events = plan->counters ? (size_t)cb_group_size(plan->counters) : 0;
+    for (size_t role = 0; role < plan->lane_count; role++) {
+        cb_lane *lane = &plan->lanes[role];
+        bool probed = alone && role == CB_BODY;
+        if (begin_batch(plan, lane, plan->loops)) return -1;
+        if (probed) sample->before = cb_probe_before(&self->prober);
+        uint64_t opened = cb_now();
+        if (alone) read_switches(self);
+        sampler earlier = *self;
+        int64_t cpu_ns = alone ? thread_cpu_ns() : 0;
+        cb_group *counters = role == CB_EMPTY && plan->counted_control != CB_EMPTY ? NULL : plan->counters;
+        if (time_batch(lane, plan->loops, counters, &sample->ticks[role], sample->counts + (role ? events : 0))) return -1;
+        if (role != CB_EMPTY) sample->cpu_ns[role] = alone ? (double)(thread_cpu_ns() - cpu_ns) : -1;
+        if (probed) {
+            read_switches(self);
+            sample->outside_ticks = (double)(int64_t)(cb_now() - opened) - sample->ticks[role];
+            sample->slept = self->sleeps != earlier.sleeps;
+            sample->waited_ns = (double)(self->waited_ns - earlier.waited_ns);
+            sample->after = cb_probe_after(&self->prober);
+        }
+        end_batch(lane, &sample->ticks[role]);
+    }
+    return 0;
+}
+
+/* Single calls share a pair of probes, which would otherwise cool the caches before each. */
+static int take_turn(sampler *self, char *samples, size_t count) {
+    if (self->plan->samples_per_turn == 1) return count ? take_sample(self, (cb_sample *)samples, true) : 0;
+    size_t size = cb_sample_bytes(self->plan);
+    cb_probe before = cb_probe_before(&self->prober);
+    for (size_t i = 0; i < count; i++)
+        if (take_sample(self, (cb_sample *)(samples + i * size), false)) return -1;
+    cb_probe after = cb_probe_after(&self->prober);
+    for (size_t i = 0; i < count; i++) {
+        ((cb_sample *)(samples + i * size))->before = before;
+        ((cb_sample *)(samples + i * size))->after = after;
+    }
+    return 0;
+}
+
+static int hand_over(const cb_sampling *plan, uint8_t side, char word) {
+    while (side != plan->side && write(plan->hand_to[side], &word, 1) != 1)
+        if (errno != EINTR) return -1;
+    return 0;
+}
+
+static int await_turn(const cb_sampling *plan) {
+    char word;
+    ssize_t count;
+    while ((count = read(plan->wait_on, &word, 1)) < 0 && errno == EINTR) {}
+    return count == 1 ? word : -1;
+}
+
+/* A side that has had its last turn also waits for STOP, so that it cannot disturb those after it. */
+static ptrdiff_t follow_schedule(sampler *self, char *samples) {
+    cb_sampling *plan = self->plan;
+    size_t done = 0;
+    uint64_t start = 0, noise = plan->stack_offset;
+    for (size_t at = 0; at < plan->length; at++) {
+        if (plan->schedule[at] != plan->side) continue;
+        bool switched = at && plan->schedule[at - 1] != plan->side;
+        int word = switched ? await_turn(plan) : GO;
+        if (word != GO) return word == STOP ? (ptrdiff_t)done : -1;
+        if (at < plan->round_length) {
+            if (warm_up(plan)) return -1;
+            cb_prober_start(&self->prober, plan->probe_turns, plan->weights);
+        } else {
+            start = done ? start : cb_now();
+            /* Now and then one loop more, or a cost that comes every few calls could always fall outside the samples. */
+            noise = noise * 6364136223846793005u + 1442695040888963407u;
+            uint64_t loops = switched && plan->rewarm_loops ? plan->rewarm_loops + (noise >> 61 == 0) : 0;
+            size_t left = plan->max_samples - done, count = left < plan->samples_per_turn ? left : plan->samples_per_turn;
+            if (loops && run_untimed(plan, &plan->lanes[CB_BODY], loops)) return -1;
+            if (take_turn(self, samples + done * cb_sample_bytes(plan), count) || plan->interrupted()) return -1;
+            done += count;
+        }
+        bool ends_round = done && (at + 1) % plan->round_length == 0;
+        if (at + 1 == plan->length || (ends_round && cb_now() - start >= plan->limit_ticks)) {
+            for (size_t i = 0; i < plan->round_length; i++)
+                if (hand_over(plan, plan->schedule[i], STOP)) return -1;
+            return (ptrdiff_t)done;
+        }
+        if (hand_over(plan, plan->schedule[at + 1], GO)) return -1;
+    }
+    return await_turn(plan) == STOP ? (ptrdiff_t)done : -1;
+}
+
+size_t cb_sample_bytes(const cb_sampling *plan) {
+    return sizeof(cb_sample) + (plan->counters ? 2 * sizeof(double) * (size_t)cb_group_size(plan->counters) : 0);
+}
+
+ptrdiff_t cb_take_samples(cb_sampling *plan, void *samples) {
+    /* Where the stack lies within a page is a bias, so each replicate moves it. */
+    void *padding = __builtin_alloca(plan->stack_offset + 1);
+    __asm__ __volatile__("" : : "r"(padding) : "memory");
+
+    sampler self = {.plan = plan, .schedstat = open("/proc/thread-self/schedstat", O_RDONLY | O_CLOEXEC), .switches = -1};
+    ptrdiff_t count = follow_schedule(&self, samples);
+    if (self.schedstat >= 0) close(self.schedstat);
+    return count;
 }
 
 bool cb_await_free_core(unsigned long probe_turns, cb_loop_weights weights, double clean_ratio, uint64_t patience_ticks) {
@@ -66,57 +211,4 @@ bool cb_await_free_core(unsigned long probe_turns, cb_loop_weights weights, doub
         clean = probe.canary <= probe.multiply * clean_ratio ? clean + 1 : 0;
     }
     return clean;
-}
-
-/* Takes `count` samples between one pair of probes. */
-static int take_stretch(const cb_sampling *plan, cb_prober *prober, size_t first, size_t count, cb_sample *samples) {
-    cb_probe before = {0, 0};
-    switches switched = {0, 0};
-    int64_t cpu_ns = 0;
-    for (size_t i = first; i < first + count; i++) {
-        cb_lane *lane = &plan->lanes[plan->schedule[i]];
-        plan->status[0] = lane->side;
-        plan->status[1] += 1;
-        if (lane->prepare && lane->prepare(lane)) return -1;
-        if (i == first) {
-            before = cb_probe_before(prober);
-            switched = count_switches();
-            cpu_ns = thread_cpu_ns();
-        }
-        if (time_batch(lane, plan->counters, &samples[i])) return -1;
-        if (i == first + count - 1) {
-            cpu_ns = thread_cpu_ns() - cpu_ns;
-            switches now = count_switches();
-            cb_probe after = cb_probe_after(prober);
-            for (size_t j = first; j <= i; j++) {
-                samples[j].lane = plan->schedule[j];
-                samples[j].cpu_ns = plan->samples_per_probe == 1 ? cpu_ns : -1;
-                samples[j].slept = now.voluntary != switched.voluntary;
-                samples[j].preempted = now.involuntary != switched.involuntary;
-                samples[j].before = before;
-                samples[j].after = after;
-            }
-        }
-        int64_t own_ticks = lane->finish ? lane->finish(lane) : -1;
-        if (own_ticks >= 0) samples[i].ticks = own_ticks;
-    }
-    return 0;
-}
-
-ptrdiff_t cb_take_samples(const cb_sampling *plan, cb_sample *samples) {
-    /* Where the stack lies within a page is a bias, so each worker moves it. */
-    void *padding = __builtin_alloca(plan->stack_offset + 1);
-    __asm__ __volatile__("" : : "r"(padding) : "memory");
-
-    cb_prober prober;
-    cb_prober_start(&prober, plan->probe_turns, plan->weights);
-    uint64_t start = cb_now();
-    size_t done = 0;
-    while (done < plan->length) {
-        size_t count = plan->length - done < plan->samples_per_probe ? plan->length - done : plan->samples_per_probe;
-        if (take_stretch(plan, &prober, done, count, samples) || plan->interrupted()) return -1;
-        done += count;
-        if (done % plan->round_length == 0 && cb_now() - start >= plan->limit_ticks) break;
-    }
-    return (ptrdiff_t)done;
 }

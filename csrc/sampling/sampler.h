@@ -1,4 +1,4 @@
-/* The sampling loop: runs batches in a given order, and records what surrounded each. */
+/* The sampling loop: times batches in this side's turns, and records what surrounded each. */
 #ifndef CB_SAMPLER_H
 #define CB_SAMPLER_H
 
@@ -9,43 +9,56 @@
 #include "counters/group.h"
 #include "sampling/probe.h"
 
-/* One body at one batch size. The hooks return 0, or -1 to stop the run. */
+/* A loop that can be timed. The hooks return 0, or -1 to stop the run. */
 typedef struct cb_lane cb_lane;
 struct cb_lane {
-    uint64_t calls;
-    int64_t side;                   /* published while the lane runs, so that a crash has an owner */
-    void (*native)(uint64_t calls); /* a native body; when null, the hooks below are used */
-    int (*prepare)(cb_lane *);      /* untimed */
+    void (*native)(uint64_t loops); /* a native body; when null, the hooks below are used */
+    int (*prepare)(cb_lane *, uint64_t loops); /* untimed */
     int (*run)(cb_lane *);
     int64_t (*finish)(cb_lane *); /* untimed; gives the ticks of a body that timed itself, or else -1 */
     void *context;
 };
 
+/* The target, the same loop with no target, and an empty target. The last two are the controls. */
+enum { CB_BODY, CB_OVERHEAD, CB_EMPTY, CB_LANES };
+
+/* One sample. COLUMNS in analysis/raw_samples.py has the same order. The counts are the body's and then
+ * the control's, and are -1 when the counters did not run throughout. */
 typedef struct {
-    uint8_t lane;
-    int64_t ticks;
-    int64_t cpu_ns; /* -1 when several samples share their probes */
-    bool slept, preempted;
+    double ticks[CB_LANES];
+    double cpu_ns[CB_OVERHEAD + 1]; /* -1 when several samples share their probes */
+    double slept, waited_ns, outside_ticks;
     cb_probe before, after;
-    cb_reading counts; /* differences across the batch */
+    double counts[];
 } cb_sample;
 
 typedef struct {
-    cb_lane *lanes;
-    const uint8_t *schedule; /* lane numbers, in whole rounds */
+    cb_lane lanes[CB_LANES];
+    size_t lane_count, counted_control;
+    uint64_t loops;        /* in a batch */
+    uint64_t rewarm_loops; /* untimed, after another side has had the CPU */
+    uint64_t warm_up_ticks, limit_ticks;
+
+    /* Whose turn it is, in whole rounds. The first round is each side's warm-up. */
+    const uint8_t *schedule;
     size_t length, round_length;
-    size_t samples_per_probe;
+    uint8_t side;
+    int wait_on;        /* a pipe on which this side is given its turn */
+    const int *hand_to; /* the other end of each side's */
+
+    size_t samples_per_turn, max_samples;
     unsigned long probe_turns;
     cb_loop_weights weights;
-    uint64_t limit_ticks; /* no round but the first starts after this long */
     size_t stack_offset;
     cb_group *counters;       /* may be null */
     volatile int64_t *status; /* the running side and a heartbeat, which the parent process watches */
     int (*interrupted)(void);
 } cb_sampling;
 
-/* Fills `samples`, which has room for the whole schedule. Returns their number, or -1 if a hook failed. */
-ptrdiff_t cb_take_samples(const cb_sampling *plan, cb_sample *samples);
+size_t cb_sample_bytes(const cb_sampling *plan);
+
+/* Fills `samples`, which has room for `max_samples`. Returns their number, or -1 if a hook or a pipe failed. */
+ptrdiff_t cb_take_samples(cb_sampling *plan, void *samples);
 
 /* Spins until canary / multiply is at most `clean_ratio`, or for `patience_ticks`. Says whether it was. */
 bool cb_await_free_core(unsigned long probe_turns, cb_loop_weights weights, double clean_ratio, uint64_t patience_ticks);

@@ -8,9 +8,8 @@ from IPython.core.error import UsageError as MagicError
 from IPython.core.magic import needs_local_scope, no_var_expand
 from IPython.display import display
 
-from cyclebench.api.benchmarks import measure_into, raise_if_failed
-from cyclebench.api.jobs import settings_from, target_options_from
-from cyclebench.engine.session import Session
+from cyclebench.api.benchmarks import raise_if_failed, run_into
+from cyclebench.api.jobs import Job, target_options_from
 from cyclebench.errors import CyclebenchError, UsageError
 from cyclebench.model import Benchmark, Result
 from cyclebench.targets.python import statement_target
@@ -55,10 +54,8 @@ def parse_line(line: str) -> tuple[str, dict[str, Any], str]:
 def measure(statement: str, setup: str, namespace: dict[str, Any], options: dict[str, Any]) -> Result:
     if not statement.strip():
         raise UsageError("there is no statement to measure", "write it as %cyclebench sorted(data)")
-    sizes = target_options_from({}, options.pop("size", None)).sizes
-    result = Result()
-    with Session(settings_from(options)) as session:
-        measure_into(result, [statement_target(statement.strip("\n"), setup, namespace)], sizes, session)
+    result, sizes = Result(), target_options_from({}, options.pop("size", None))
+    run_into(result, Job([statement_target(statement.strip("\n"), setup, namespace)], options, sizes))
     raise_if_failed(result)
     return result
 

@@ -3,7 +3,6 @@
 from pathlib import Path
 
 import pytest
-
 from cyclebench.engine.figures import CALL_OVERLAP_CYCLES
 
 pytestmark = pytest.mark.emulated

@@ -12,7 +12,7 @@ from emulated.rig import PROJECT, call
 
 from cyclebench.api.kernel import load_loader_file
 from cyclebench.errors import UsageError
-from cyclebench.kernel.kbuild import build_module, find_toolchain
+from cyclebench.runners.kernel.kbuild import build_module, find_toolchain
 
 pytestmark = pytest.mark.emulated
 

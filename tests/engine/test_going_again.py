@@ -3,12 +3,12 @@
 import sys
 
 import pytest
-from helpers import allowed_cpus, is_running
-
 from cyclebench.engine.measurement import Measurement
 from cyclebench.engine.plan import Budget, Settings, Task
 from cyclebench.engine.replicate import Effort
 from cyclebench.engine.session import Session
+from helpers import allowed_cpus, is_running
+
 from cyclebench.targets.python import statement_target
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="needs /proc")

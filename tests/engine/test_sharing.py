@@ -4,9 +4,6 @@ import os
 import random
 
 import pytest
-from helpers import allowed_cpus, codes
-
-from cyclebench import _core
 from cyclebench.engine import selection
 from cyclebench.engine.crew import Row
 from cyclebench.engine.figures import add_figures, check_resolution
@@ -14,6 +11,9 @@ from cyclebench.engine.pilot import without_unpredicted
 from cyclebench.engine.replicate import Replicate
 from cyclebench.engine.ruler import Ruler, multiply_cycles
 from cyclebench.engine.sharing import allow_for_sharing
+from helpers import allowed_cpus, codes
+
+from cyclebench import _core
 from cyclebench.model import Benchmark, Samples
 
 CLEAN, LIMIT = 0.168, 0.177

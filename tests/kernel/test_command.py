@@ -9,8 +9,8 @@ import pytest
 from cyclebench.api.jobs import settings_from
 from cyclebench.api.kernel import KernelJob, measure_in_kernel
 from cyclebench.errors import UsageError
-from cyclebench.kernel.kbuild import find_toolchain
 from cyclebench.model import Result
+from cyclebench.runners.kernel.kbuild import find_toolchain
 from cyclebench.targets.target import Statement, TargetOptions
 
 

@@ -6,7 +6,7 @@ import os
 import pytest
 
 from cyclebench.errors import BenchmarkError, MachineError
-from cyclebench.kernel import loading
+from cyclebench.runners.kernel import loading
 
 WAITS = """
 trap 'sleep 0.2; touch "$1.unloaded"; exit 130' TERM

@@ -3,19 +3,19 @@
 import random
 
 import pytest
+from cyclebench.engine.judging import Criteria
+from cyclebench.engine.plan import Task
 from hypothesis import given
 from hypothesis import strategies as st
 
 from cyclebench.api.jobs import settings_from
 from cyclebench.api.kernel import is_loader_file, load_loader_file
-from cyclebench.engine.judging import Criteria
-from cyclebench.engine.plan import Task
 from cyclebench.errors import CyclebenchError, UsageError
-from cyclebench.kernel.plan import module_plan
-from cyclebench.kernel.results import add_capture, board_result
-from cyclebench.kernel.samples import parse_capture
 from cyclebench.model import Result
 from cyclebench.model.file import decode, encode
+from cyclebench.runners.kernel.plan import module_plan
+from cyclebench.runners.kernel.results import add_capture, board_result
+from cyclebench.runners.kernel.samples import parse_capture
 from cyclebench.targets.target import Target
 
 TURNS, EMPTY_CYCLES = 64, 90

@@ -7,7 +7,7 @@ import sys
 import pytest
 
 from cyclebench.errors import MachineError
-from cyclebench.kernel import status
+from cyclebench.runners.kernel import status
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="kernel mode is for Linux")
 

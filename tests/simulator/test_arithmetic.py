@@ -1,13 +1,13 @@
 import pytest
+from cyclebench.engine.judging import Criteria
+from cyclebench.runners.simulator.verdicts import judge
 from hypothesis import given
 from hypothesis import strategies as st
 
-from cyclebench.engine.judging import Criteria
 from cyclebench.model import Benchmark, Cache, Count, Samples
-from cyclebench.simulator.batches import turns_for
-from cyclebench.simulator.events import parse_dump, values_of
-from cyclebench.simulator.geometry import geometry_of, nearest_shape
-from cyclebench.simulator.verdicts import judge
+from cyclebench.runners.simulator.batches import turns_for
+from cyclebench.runners.simulator.events import parse_dump, values_of
+from cyclebench.runners.simulator.geometry import geometry_of, nearest_shape
 
 
 @given(st.integers(4, 1 << 16), st.integers(1, 32), st.sampled_from([16, 32, 64, 128]))

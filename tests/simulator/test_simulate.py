@@ -5,7 +5,7 @@ import subprocess
 
 import pytest
 
-from cyclebench.simulator.status import simulator_status
+from cyclebench.runners.simulator.status import simulator_status
 
 pytestmark = pytest.mark.skipif(not simulator_status()[0].works, reason="needs Valgrind")
 
@@ -39,7 +39,7 @@ void bench_unknown(void) {
 def l2():
     from cyclebench.machine.affinity import allowed_cpus
     from cyclebench.machine.topology import alike_cpus, read_caches
-    from cyclebench.simulator.geometry import geometry_of
+    from cyclebench.runners.simulator.geometry import geometry_of
 
     return geometry_of(read_caches(alike_cpus(allowed_cpus())[0])).shapes["L2"]
 

@@ -3,13 +3,13 @@ import random
 
 import pytest
 import scipy.stats
+from cyclebench.stats.spikes import spike_period, spike_share
 from hypothesis import given
 from hypothesis import strategies as st
 
 from cyclebench.stats.intervals import figure_of, median_interval, quantile_interval, replicates_needed
 from cyclebench.stats.location import median, midmean, quantile
 from cyclebench.stats.percentiles import stepped_median
-from cyclebench.stats.spikes import spike_period, spike_share
 
 samples = st.lists(st.floats(-1e9, 1e9), min_size=1, max_size=40)
 

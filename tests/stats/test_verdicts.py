@@ -6,11 +6,11 @@ from collections import Counter
 
 import pytest
 import scipy.stats
-
 from cyclebench.engine.crew import balanced_orders
 from cyclebench.engine.gate import judge_gate
-from cyclebench.model import Comparison, Figure
 from cyclebench.stats.verdicts import Looks, across_workers, paired_ratio, verdict_of
+
+from cyclebench.model import Comparison, Figure
 
 ROUNDS, MAX_WORKERS, TRIALS = 24, 20, 200
 

@@ -1,25 +1,33 @@
 from collections.abc import Sequence
-from typing import Any
 
 from _typeshed import WriteableBuffer
 
 CHAIN_LENGTH: int
+SAMPLE_BYTES: int
 
 def take_samples(
-    lanes: tuple[tuple[int, object, object, int], ...],
-    schedule: bytes,
+    lanes: tuple[tuple[object, object], ...],
+    samples: WriteableBuffer,
     status: WriteableBuffer,
-    counters: object,
+    side: int,
+    schedule: bytes,
+    loops: int,
+    max_samples: int,
     round_length: int,
-    samples_per_probe: int,
+    samples_per_turn: int,
+    rewarm_loops: int,
+    warm_up_ticks: int,
+    limit_ticks: int,
+    wait_on: int,
+    hand_to: tuple[int, ...],
     probe_turns: int,
     loop_weights: Sequence[float],
-    limit_ticks: int,
     stack_offset: int,
-) -> list[tuple[Any, ...]]: ...
+    counters: object,
+    counted_control: int,
+) -> int: ...
 def time_chains(turns: int, /) -> tuple[float, float, float, float]: ...
 def await_free_core(
     probe_turns: int, loop_weights: Sequence[float], clean_ratio: float, patience_ticks: int, /
 ) -> bool: ...
 def ticks_fenced() -> int: ...
-def reference_body() -> int: ...

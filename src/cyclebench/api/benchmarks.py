@@ -1,29 +1,25 @@
 """Measuring the cost of a call: `run` and `bench`."""
 
-from collections.abc import Iterable, Mapping, Sequence
-from typing import Any, Unpack
+from collections.abc import Iterable, Sequence
+from typing import Unpack
 
 from cyclebench.api.document import new_result
 from cyclebench.api.jobs import (
-    AnyTarget,
+    Job,
     Named,
     Options,
     find_targets,
-    live_settings,
     note_sizes,
+    open_runner,
     settings_from,
     target_options_from,
 )
-from cyclebench.engine.analysis import benchmark_of
-from cyclebench.engine.fits import fits_of
-from cyclebench.engine.measurement import Measurement
-from cyclebench.engine.plan import plan_runs
-from cyclebench.engine.precision import Precision
-from cyclebench.engine.session import Session
 from cyclebench.errors import BenchmarkError, UsageError
-from cyclebench.model import Benchmark, Result
-from cyclebench.suites import finish_suites, suite_events
-from cyclebench.targets.target import Target, TargetOptions
+from cyclebench.model import Benchmark, Result, notices
+from cyclebench.runners.runner import record_into
+from cyclebench.sampling.plan import Plan, plan_runs
+from cyclebench.suites import suite_events
+from cyclebench.targets.target import Target
 
 
 def run(
@@ -36,10 +32,9 @@ def run(
 
     A target is a callable, or text as on the command line: "hash.c", "hash.c:sha256", "benchmarks/", "rng".
     """
-    settings = settings_from(options, suite_events(targets))
-    result = new_result(label, settings.seed, list(settings.cpus))
-    with Session(settings) as session:
-        run_into(result, targets, target_options_from(options, sizes), session, live_settings(options))
+    job = Job(targets, options, target_options_from(options, sizes))
+    result = result_for(job, label)
+    run_into(result, job)
     return result
 
 
@@ -48,57 +43,38 @@ def bench(target: Named, /, *, size: int | None = None, **options: Unpack[Option
 
     A callable gets the value of `setup()`, then `args` and `kwargs`. With `fresh`, each call gets its own value.
     """
-    target_options = target_options_from(options, size)
     result = Result()
-    with Session(settings_from(options)) as session:
-        found = find_targets([target], target_options, session, live_settings(options))
-        count = sum(len(each.sizes(target_options.sizes)) for each in found)
-        if count > 1:
-            raise UsageError(
-                f"that is {count} benchmarks, and bench() measures one", "use run(), or give size="
-            )
-        measure_into(result, found, target_options.sizes, session)
+    run_into(result, Job([target], options, target_options_from(options, size)), only_one=True)
     raise_if_failed(result)
     return result.benchmarks[0]
 
 
-def run_into(
-    result: Result,
-    named: Iterable[AnyTarget],
-    options: TargetOptions,
-    session: Session,
-    live: Mapping[str, Any] | None = None,
-) -> None:
-    """Add each benchmark to `result` as it finishes, so that an interruption loses only the one under way."""
-    targets = find_targets(named, options, session, live)
-    note_sizes(result, targets, options)
-    measure_into(result, targets, options.sizes, session)
+def result_for(job: Job, label: str | None) -> Result:
+    settings = settings_from(job.options)
+    result = new_result(label, settings.seed, list(settings.cpus))
+    result.notices += [notices.BUDGET_UNUSED] if job.options.get("simulate") and settings.budget_s else []
+    return result
 
 
-def measure_into(
-    result: Result, targets: Sequence[Target], sizes: Sequence[int] | None, session: Session
-) -> None:
-    plans = plan_runs(targets, sizes)
-    session.expect(len(plans))
-    for plan in plans:
-        measurements = [Measurement(task) for task in plan]
-        try:
-            session.measure(measurements, Precision(session))
-        finally:
-            add_benchmarks(result, [each for each in measurements if each.done], session)
+def run_into(result: Result, job: Job, only_one: bool = False) -> None:
+    """What was finished is in `result` even if this raises."""
 
+    def plan(targets: Sequence[Target]) -> list[Plan]:
+        note_sizes(result, targets, job.target_options)
+        plans = plan_runs(targets, job.target_options.sizes)
+        if only_one and (count := sum(map(len, plans))) > 1:
+            raise UsageError(
+                f"that is {count} benchmarks, and bench() measures one", "use run(), or give size="
+            )
+        return plans
 
-def add_benchmarks(result: Result, measurements: Sequence[Measurement], session: Session) -> None:
-    """Add each side at each size, and the fits."""
-    found: dict[tuple[int, int | None], Benchmark] = {}
-    for side in range(max((len(each.task.sides) for each in measurements), default=0)):
-        for each in measurements:
-            key = id(each.task.sides[side]), each.task.size_of(side)
-            found[key] = found.get(key) or benchmark_of(each, side, session)
-    benchmarks = list(found.values())
-    result.benchmarks += benchmarks
-    result.fits += fits_of(benchmarks)
-    finish_suites(result, benchmarks)
+    if job.options.get("kernel"):
+        from cyclebench.api.kernel import record_in_kernel
+
+        record_in_kernel(result, job, plan)
+    else:
+        with open_runner(job, () if job.options.get("simulate") else suite_events(job.named)) as runner:
+            record_into(result, runner, plan(find_targets(job, runner)))
 
 
 def raise_if_failed(result: Result) -> None:

@@ -1,138 +1,164 @@
 """Judging one target against another: `compare` and `compare_all`."""
 
-from collections.abc import Iterable, Mapping, Sequence
-from typing import Any, Unpack
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple, Unpack
 
-from cyclebench.api.benchmarks import add_benchmarks, raise_if_failed
-from cyclebench.api.document import new_result
+from cyclebench.analysis.gate import judge_gate
+from cyclebench.analysis.raw_samples import Criteria
+from cyclebench.api.benchmarks import raise_if_failed, result_for
 from cyclebench.api.jobs import (
-    AnyTarget,
+    Job,
     Named,
     Options,
     find_targets,
-    live_settings,
     note_sizes,
-    settings_from,
+    open_runner,
     target_options_from,
 )
-from cyclebench.engine.judging import Criteria, with_names
-from cyclebench.engine.measurement import Measurement
-from cyclebench.engine.pairing import Pairing
-from cyclebench.engine.plan import Plan, Settings, plan_comparison
-from cyclebench.engine.session import Session
+from cyclebench.api.saved import compare_saved_into, is_saved_result
 from cyclebench.errors import MachineError, UsageError
 from cyclebench.model import Comparison, Result
 from cyclebench.model.comparison import DEFAULT_THRESHOLD
-from cyclebench.targets.target import Target, TargetOptions
+from cyclebench.model.metrics import metric_named
+from cyclebench.runners.runner import record_into
+from cyclebench.sampling.plan import Plan, plan_comparison
+from cyclebench.targets.target import Target
 from cyclebench.units import parse_percent
+
+
+class Question(NamedTuple):
+    """The keywords that only a comparison takes."""
+
+    metric: str | None = None
+    threshold: float | str = DEFAULT_THRESHOLD
+    git: str | Sequence[str] | None = None
+    build: str | None = None
+    fail_above: float | str | None = None
+    fail_unresolved: bool = False
 
 
 def compare(
     baseline: Named,
-    candidate: Named,
+    candidate: Named | None = None,
     /,
     *,
     size: int | None = None,
-    metric: str = "ns",
+    metric: str | None = None,
     threshold: float | str = DEFAULT_THRESHOLD,
+    git: str | Sequence[str] | None = None,
+    build: str | None = None,
     **options: Unpack[Options],
 ) -> Comparison:
     """Whether `candidate` is slower or faster than `baseline`. Raises CyclebenchError if either fails.
 
     `metric` is "ns", "cycles" or an event. `threshold` is a fraction, or text such as "0.5%".
+    With `git`, one target is compared with itself at that revision.
     """
-    criteria = criteria_from(metric, threshold)
-    target_options = target_options_from(options, size)
-    result = Result()
-    with Session(comparing_settings(options, criteria)) as session:
-        sides = find_targets([baseline, candidate], target_options, session, live_settings(options))
-        plan = plan_comparison(sides, target_options.sizes)
-        if len(sides) != 2 or len(plan) != 1:
-            raise UsageError("compare() takes two targets at one size", "use compare_all(), or give size=")
-        compare_plans(result, [plan], criteria, session)
+    result, named = Result(), [baseline] if candidate is None else [baseline, candidate]
+    compare_into(
+        result,
+        Job(named, options, target_options_from(options, size)),
+        Question(metric, threshold, git, build),
+        True,
+    )
     raise_if_failed(result)
+    _check_only_one(len(result.comparisons))
     return result.comparisons[0]
 
 
 def compare_all(
     *targets: Named,
     sizes: Iterable[int] | str | None = None,
-    metric: str = "ns",
+    metric: str | None = None,
     threshold: float | str = DEFAULT_THRESHOLD,
     label: str | None = None,
+    git: str | Sequence[str] | None = None,
+    build: str | None = None,
+    fail_above: float | str | None = None,
+    fail_unresolved: bool = False,
     **options: Unpack[Options],
 ) -> Result:
-    """Compare each target with the first, at each size. One that fails has the status `failed`."""
-    criteria = criteria_from(metric, threshold)
-    settings = comparing_settings(options, criteria)
-    result = new_result(label, settings.seed, list(settings.cpus))
-    with Session(settings) as session:
-        compare_into(
-            result, targets, target_options_from(options, sizes), criteria, session, live_settings(options)
-        )
+    """Compare each target with the first, or with `git` each with itself at that revision, at each size.
+
+    One that fails has the status `failed`. With `fail_above`, the result has a gate.
+    """
+    job = Job(targets, options, target_options_from(options, sizes))
+    result = result_for(job, label)
+    compare_into(result, job, Question(metric, threshold, git, build, fail_above, fail_unresolved))
     return result
 
 
-def criteria_from(metric: str, threshold: float | str, limit: float | None = None) -> Criteria:
-    fraction = parse_percent(threshold) if isinstance(threshold, str) else threshold
-    if not 0 <= fraction < 1:
+def compare_into(result: Result, job: Job, question: Question, only_one: bool = False) -> None:
+    """What was finished is in `result` even if this raises."""
+    criteria, revision = _criteria(job, question), _revision(job, question)
+
+    def plan(sides: Sequence[Target]) -> list[Plan]:
+        if len(sides) < 2:
+            raise UsageError("a comparison needs two targets", "give another, two saved files, or --git REV")
+        if sides[0].absent:
+            raise MachineError(f"the baseline {sides[0].name} cannot run here: {sides[0].absent}")
+        note_sizes(result, sides, job.target_options)
+        tasks = plan_comparison(sides, job.target_options.sizes)
+        _check_only_one(len(tasks) * (len(sides) - 1) if only_one else 1)
+        return [tasks]
+
+    if any(map(is_saved_result, job.named)):
+        if len(job.named) != 2 or not all(map(is_saved_result, job.named)) or revision is not None:
+            raise UsageError("a saved result compares only with one other saved result", "give two files")
+        compare_saved_into(result, str(job.named[0]), str(job.named[1]), criteria, job.target_options)
+    elif job.options.get("kernel"):
+        from cyclebench.api.kernel import record_in_kernel
+
+        record_in_kernel(result, job, plan, criteria, or_time=not question.metric)
+    else:
+        if job.options.get("simulate"):
+            from cyclebench.api.simulate import check_metric
+
+            check_metric(criteria.metric.label)
+        with open_runner(job, [] if criteria.metric.timed else [criteria.metric.name]) as runner:
+            if revision is None:
+                record_into(result, runner, plan(find_targets(job, runner)), criteria)
+            else:
+                from cyclebench.api.revisions import compare_revision_into
+
+                compare_revision_into(result, job, revision, question.build, criteria, runner)
+    if criteria.limit is not None:
+        result.gate = judge_gate(result, criteria.limit, question.fail_unresolved)
+
+
+def _check_only_one(comparisons: int) -> None:
+    if comparisons != 1:
+        raise UsageError("compare() takes two targets at one size", "use compare_all(), or give size=")
+
+
+def _criteria(job: Job, question: Question) -> Criteria:
+    threshold, limit = (
+        parse_percent(each) if isinstance(each, str) else each
+        for each in (question.threshold, question.fail_above)
+    )
+    if threshold is None or not 0 <= threshold < 1:
         raise UsageError(
-            f"the threshold {threshold!r} is out of range", "give from 0 to under 100%, such as '0.5%'"
+            f"the threshold {question.threshold!r} is out of range",
+            "give from 0 to under 100%, such as '0.5%'",
         )
-    return Criteria("ns" if metric == "time" else metric, fraction, limit)
+    if limit is not None and not 0 <= limit < float("inf"):
+        raise UsageError(
+            f"the limit {question.fail_above!r} is out of range", "give a fraction from 0 up, such as 0.02"
+        )
+    if question.fail_unresolved and limit is None:
+        raise UsageError("--fail-unresolved needs a limit", "add --fail-above, as in --fail-above 2%")
+    usual = "instructions" if job.options.get("simulate") else "cycles" if job.options.get("kernel") else "ns"
+    return Criteria(metric_named(question.metric or usual), threshold, limit)
 
 
-def comparing_settings(options: Mapping[str, Any], criteria: Criteria) -> Settings:
-    """An event that is judged is also counted."""
-    return settings_from(options, [] if criteria.metric in ("ns", "cycles") else [criteria.metric])
-
-
-def compare_into(
-    result: Result,
-    named: Iterable[AnyTarget],
-    options: TargetOptions,
-    criteria: Criteria,
-    session: Session,
-    live: Mapping[str, Any] | None = None,
-) -> None:
-    sides = find_targets(named, options, session, live)
-    compare_plans(result, [plan_sides(result, sides, options)], criteria, session)
-
-
-def plan_sides(result: Result, sides: Sequence[Target], options: TargetOptions) -> Plan:
-    if len(sides) < 2:
-        raise UsageError("a comparison needs two targets", "give another, two saved files, or --git REV")
-    note_sizes(result, sides, options)
-    return plan_comparison(sides, options.sizes)
-
-
-def check_baselines(plans: Sequence[Plan]) -> None:
-    for plan in plans:
-        if absent := plan[0].sides[0].absent:
-            raise MachineError(f"the baseline {plan[0].sides[0].name} cannot run here: {absent}")
-
-
-def compare_plans(
-    result: Result, plans: Sequence[Plan], criteria: Criteria, session: Session
-) -> list[Measurement]:
-    """Add each plan's benchmarks and comparisons to `result` as it finishes."""
-    if reason := session.events.unavailable.get(criteria.metric):
-        raise MachineError(f"cannot judge by {criteria.metric}: {reason.rstrip('.')}", "or try --simulate")
-    check_baselines(plans)
-    pairing = Pairing(session, criteria, sum(len(task.sides) - 1 for plan in plans for task in plan))
-    session.expect(len(plans))
-    finished: list[Measurement] = []
-    for plan in plans:
-        measurements = [Measurement(task) for task in plan]
-        try:
-            session.measure(measurements, pairing)
-        finally:
-            done = [each for each in measurements if each.done]
-            add_benchmarks(result, done, session)
-            result.comparisons += [
-                with_names(comparison, each.task.sides)
-                for each in done
-                for comparison in pairing.comparisons(each)
-            ]
-            finished += done
-    return finished
+def _revision(job: Job, question: Question) -> str | None:
+    revisions = [question.git] if isinstance(question.git, str) else list(question.git or ())
+    if question.build is not None and not revisions:
+        raise UsageError("--build is for --git", "add --git REV")
+    if revisions and job.options.get("kernel"):
+        raise UsageError(
+            "--git does not work with --kernel", "save the old source as a file, and compare the two"
+        )
+    if len(revisions) > 1:
+        raise UsageError("git= takes one revision", "check the other one out")
+    return revisions[0] if revisions else None

@@ -2,21 +2,19 @@
 
 import shutil
 
+from cyclebench.analysis.per_call import costs_of
 from cyclebench.api.noise import noise_checks
 from cyclebench.clock import timebase
 from cyclebench.clock.declared import declared_rates
 from cyclebench.counters.status import counter_status
-from cyclebench.engine.figures import cycles_per_ns
-from cyclebench.engine.measurement import Measurement
-from cyclebench.engine.plan import Settings, Task
-from cyclebench.engine.precision import Precision
-from cyclebench.engine.session import Session
 from cyclebench.errors import MachineError, UsageError
-from cyclebench.kernel.status import kernel_status
 from cyclebench.machine.affinity import can_pin
 from cyclebench.machine.check import Check
 from cyclebench.model import Machine
-from cyclebench.simulator.status import simulator_status
+from cyclebench.runners.kernel.status import kernel_status
+from cyclebench.runners.process import ProcessRunner
+from cyclebench.runners.simulator.status import simulator_status
+from cyclebench.sampling.plan import Settings, Task
 from cyclebench.stats.intervals import figure_of
 from cyclebench.stats.location import median
 from cyclebench.targets.native.compiler import find_compiler
@@ -70,20 +68,18 @@ def _timer_checks() -> list[Check]:
 
 def _cycle_checks(cpus: list[int]) -> tuple[list[Check], list[Check]]:
     """Measure a small loop as `run` would, and look at the chains, the canary and the counter beside it."""
-    measurement = Measurement(Task([statement_target("for _ in range(200): pass")], None))
-    with Session(Settings(cpus, budget_s=PROBE_BUDGET_S)) as session:
-        ruler = session.ruler
-        if not ruler.latency:
+    with ProcessRunner(Settings(cpus, budget_s=PROBE_BUDGET_S)) as runner:
+        calibration = runner.scheduler.rig.calibrator.calibration
+        if not calibration.multiply_cycles:
             remedy = "times are still measured; --simulate gives exact counts"
-            return [Check("estimated cycles", False, ruler.why_not or "", remedy)], []
-        session.measure([measurement], Precision(session))
-        limit = ruler.clean_limit
-    workers = measurement.replicates(0)
+            return [Check("estimated cycles", False, calibration.why_not_estimated, remedy)], []
+        (raw,) = runner.record_plan([Task([statement_target("for _ in range(200): pass")], None)], None)
+    workers, limit = costs_of(raw, 0), raw.calibration.clean_limit
     if not workers:
-        return [Check("workers", False, measurement.errors[0], "check this installation")], []
+        return [Check("workers", False, raw.sides[0].benchmark.error or "", "check this installation")], []
 
-    ghz = cycles_per_ns((each.ns, each.estimated) for each in workers)
-    chains = f"a multiply takes {ruler.latency} cycles; the core ran at {ghz:.2f} GHz"
+    ghz = median(rate for each in workers for rate in each.rates)
+    chains = f"a multiply takes {calibration.multiply_cycles} cycles; the core ran at {ghz:.2f} GHz"
     estimates = [Check("estimated cycles", True, chains)]
     counted = [each for each in workers if len(each.counted) == len(each.estimated) and min(each.counted) > 0]
     if counted:

@@ -5,7 +5,7 @@ import time
 from cyclebench import __version__
 from cyclebench.clock import timebase
 from cyclebench.machine.describe import describe_machine
-from cyclebench.model import Notice, Result, TimerInfo
+from cyclebench.model import Result, TimerInfo, notices
 from cyclebench.text import clean_text
 
 
@@ -26,5 +26,5 @@ def new_result(label: str | None = None, seed: int | None = None, cpus: list[int
         label=label and clean_text(label),
         created=time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime()),
         machine=machine,
-        notices=[Notice("timebase-fallback", clock.notice)] if clock.notice else [],
+        notices=[notices.timebase_fallback(clock.notice)] if clock.notice else [],
     )

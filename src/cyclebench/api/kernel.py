@@ -1,35 +1,22 @@
 """Measuring in a kernel module: on this machine, or by way of a folder for another."""
 
 import os
-import shutil
-import tempfile
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
-from cyclebench.errors import CyclebenchError, MachineError, UsageError
+from cyclebench.errors import MachineError, UsageError
 from cyclebench.model import Result
 from cyclebench.text import clean_text
 
 if TYPE_CHECKING:
-    from cyclebench.engine.judging import Criteria
-    from cyclebench.engine.plan import Progress, Settings
-    from cyclebench.kernel.kbuild import Toolchain
-    from cyclebench.kernel.plan import ModulePlan
-    from cyclebench.targets.target import TargetOptions
+    from cyclebench.analysis.raw_samples import Criteria
+    from cyclebench.api.jobs import Job
+    from cyclebench.runners.kernel.runner import KernelRunner
+    from cyclebench.sampling.plan import Plan
+    from cyclebench.targets.target import Target
 
 _LOADER_FILE_START = b"cyclebench-samples "
-
-
-class KernelJob(NamedTuple):
-    named: Sequence[object]
-    options: "TargetOptions"
-    settings: "Settings"
-    headers: str | None = None
-    criteria: "Criteria | None" = None
-    """Given for a comparison."""
-    or_time: bool = False
-    """Whether to judge by time if there turn out to be no cycles."""
 
 
 def is_loader_file(path: str) -> bool:
@@ -44,8 +31,8 @@ def is_loader_file(path: str) -> bool:
 
 
 def load_loader_file(path: str) -> Result:
-    from cyclebench.kernel.results import board_result
-    from cyclebench.kernel.samples import parse_capture
+    from cyclebench.runners.kernel.results import board_result
+    from cyclebench.runners.kernel.samples import parse_capture
 
     try:
         capture = parse_capture(Path(path).read_bytes(), path)
@@ -57,51 +44,78 @@ def load_loader_file(path: str) -> Result:
     return result
 
 
-def emit_module(job: KernelJob, folder: Path, label: str | None, cpu: int | None) -> None:
+def emit_module(job: "Job", folder: str, label: str | None) -> None:
     """Write the module's source, its Makefile and its loader. Nothing is loaded, and root is not needed."""
-    from cyclebench.kernel.kbuild import find_toolchain
-    from cyclebench.kernel.project import check_emittable, write_files
+    from cyclebench.api.jobs import note_sizes
     from cyclebench.machine.project import git_commit
+    from cyclebench.runners.kernel.project import check_emittable, write_files
+    from cyclebench.sampling.plan import plan_runs
+    from cyclebench.units import parse_cpus
 
-    _check_usage(job)
-    check_emittable(folder)
-    plan, files = _generate(job, find_toolchain(job.headers, job.options.cc))
-    plan.label, plan.git_commit = label and clean_text(label), git_commit()
-    write_files(folder, {**files, "plan.txt": plan.text(cpu).encode()})
-
-
-def measure_in_kernel(result: Result, job: KernelJob, progress: "Progress | None" = None) -> None:
-    """Build, load, measure and unload. What was finished is in `result` even if this raises."""
-    from cyclebench.kernel.headers import find_headers
-    from cyclebench.kernel.kbuild import build_module, find_toolchain, workshop
-    from cyclebench.kernel.project import write_files
-    from cyclebench.kernel.status import require_loadable
-    from cyclebench.machine.topology import alike_cpus
-
-    _check_usage(job)
-    if job.headers:
-        find_headers(job.headers)
-    require_loadable(job.headers)
-    toolchain = find_toolchain(job.headers, job.options.cc)
-    plan, files = _generate(job, toolchain)
-    result.notices += plan.notices
-    with tempfile.TemporaryDirectory(prefix="cyclebench-kernel-") as scratch:
-        with workshop(toolchain) as shop:
-            write_files(shop / "module", files)
-            shutil.copy(build_module(toolchain, shop / "module"), scratch)
-        Path(scratch, "load.sh").write_bytes(files["load.sh"])
-        Path(scratch, "plan.txt").write_bytes(plan.text(alike_cpus(list(job.settings.cpus))[-1]).encode())
-        _load(result, job, plan, Path(scratch), progress)
+    if not folder:
+        raise UsageError("--emit names no folder", "check the variable that should hold it")
+    # The CPU is one of the other machine's, which this one need not have.
+    cpu = None if job.options["cpus"] is None else parse_cpus(job.options["cpus"])[-1]
+    job, notes = job._replace(options={**job.options, "cpus": None}), Result()
+    runner, targets = _open(job, None, lambda: check_emittable(Path(folder)))
+    note_sizes(notes, targets, job.target_options)
+    plan, files = runner.module(plan_runs(targets, job.target_options.sizes))
+    plan.label, plan.git_commit, plan.notices = label and clean_text(label), git_commit(), notes.notices
+    write_files(Path(folder), {**files, "plan.txt": plan.text(cpu).encode()})
 
 
-def _check_usage(job: KernelJob) -> None:
-    from cyclebench.kernel.units import wanted_targets
+def record_in_kernel(
+    result: Result,
+    job: "Job",
+    plan: "Callable[[Sequence[Target]], list[Plan]]",
+    criteria: "Criteria | None" = None,
+    or_time: bool = False,
+) -> None:
+    """Build, load, measure and unload. With `or_time`, time is judged if there turn out to be no cycles."""
+    from cyclebench.runners.kernel.headers import find_headers
+    from cyclebench.runners.kernel.status import require_loadable
+    from cyclebench.runners.runner import record_into
 
-    wanted_targets(job.named)
-    options, judged = job.options, job.criteria.metric if job.criteria else "cycles"
+    def check_machine() -> None:
+        if headers := _headers(job):
+            find_headers(headers)
+        require_loadable(headers)
+
+    runner, targets = _open(job, criteria, check_machine)
+    runner.result, runner.or_time, runner.progress = result, or_time, job.progress
+    record_into(result, runner, plan(targets), criteria)
+    if (
+        criteria
+        and result.benchmarks
+        and (baseline := result.benchmarks[0]).status == "ok"
+        and not baseline.ns
+    ):
+        raise MachineError(f"the baseline {baseline.name} cannot run here", "put another target first")
+
+
+def _headers(job: "Job") -> str | None:
+    return os.fspath(job.options["kernel_headers"]) if job.options.get("kernel_headers") else None
+
+
+def _open(
+    job: "Job", criteria: "Criteria | None", check_machine: Callable[[], None]
+) -> "tuple[KernelRunner, list[Target]]":
+    """Bad usage is reported before anything that the machine lacks."""
+    from cyclebench.api.jobs import check_options_apply, settings_from
+    from cyclebench.runners.kernel.runner import KernelRunner
+    from cyclebench.runners.kernel.units import wanted_targets
+    from cyclebench.targets.resolve import pick
+
+    settings, options = settings_from(job.options), job.target_options
+    wanted = wanted_targets(
+        [os.fspath(each) if isinstance(each, os.PathLike) else each for each in job.named]
+    )
     refused = {
-        "--events": (job.settings.events, "a module counts only cycles"),
-        f"--metric {judged}": (judged not in ("cycles", "ns"), "judge by cycles or time"),
+        "--events": (settings.events, "a module counts only cycles"),
+        f"--metric {criteria and criteria.metric.name}": (
+            criteria and not criteria.metric.timed,
+            "judge by cycles or time",
+        ),
         "--ldflags": (options.ldflags, "a module links no library, so #include the other source"),
         "--signature": (options.signature, "call the kernel's function from one in a C file"),
         "--disassemble": (options.disassemble, "use --emit DIR, and objdump on what make builds there"),
@@ -109,65 +123,8 @@ def _check_usage(job: KernelJob) -> None:
     for flag, (given, remedy) in refused.items():
         if given:
             raise UsageError(f"{flag} does not work with --kernel", remedy)
-
-
-def _generate(job: KernelJob, toolchain: "Toolchain") -> "tuple[ModulePlan, dict[str, bytes]]":
-    from cyclebench.api.jobs import check_options_apply, note_sizes
-    from cyclebench.engine.plan import plan_comparison, plan_runs
-    from cyclebench.kernel.inspection import absolute_flags, inspect_source
-    from cyclebench.kernel.plan import module_plan
-    from cyclebench.kernel.project import module_files
-    from cyclebench.kernel.units import units_for, wanted_targets
-    from cyclebench.targets.native.compiler import Compiler
-    from cyclebench.targets.resolve import pick
-
-    options = job.options._replace(cflags=absolute_flags(job.options.cflags))
-    found, units = units_for(
-        wanted_targets(job.named),
-        options,
-        toolchain,
-        lambda path, functions: inspect_source(path, functions, options.cflags, toolchain),
-    )
-    targets = pick(found, options.pattern)
+    check_machine()
+    runner = KernelRunner(wanted, options, settings, _headers(job))
+    targets = pick(runner.targets, options.pattern)
     check_options_apply(targets, options)
-    if job.criteria and len(targets) < 2:
-        raise UsageError("a comparison needs two targets", "give another")
-    plans = [plan_comparison(targets, options.sizes)] if job.criteria else plan_runs(targets, options.sizes)
-    shown_flags = Compiler((), "").describe(job.options.cflags).flags
-    plan, notes = module_plan([task for each in plans for task in each], job.settings, shown_flags), Result()
-    note_sizes(notes, targets, options)
-    plan.notices = notes.notices
-    return plan, module_files(units, plan.symbols(), toolchain)
-
-
-def _load(
-    result: Result, job: KernelJob, plan: "ModulePlan", folder: Path, progress: "Progress | None"
-) -> None:
-    from cyclebench.kernel.loading import run_loader
-    from cyclebench.kernel.results import add_capture
-    from cyclebench.kernel.samples import parse_capture
-
-    path, capture = folder / "samples.txt", None
-
-    def tick(rounds: int) -> None:
-        if progress and (group := rounds // plan.rounds) < len(plan.groups):
-            progress(group, len(plan.groups), plan.groups[group].sides[0].benchmark.name)
-
-    try:
-        try:
-            run_loader(folder, path, job.settings.timeout_s + plan.longest_round_s(), tick)
-        finally:
-            if path.exists() and (data := path.read_bytes()).count(b"\n") >= 2:
-                capture = parse_capture(data, "the module's samples")
-                add_capture(result, capture, job.criteria, job.or_time)
-    except CyclebenchError:
-        # A crash is in the result, as a failed benchmark.
-        if not (capture and capture.crashed):
-            raise
-    if (
-        job.criteria
-        and result.benchmarks
-        and (baseline := result.benchmarks[0]).status == "ok"
-        and not baseline.ns
-    ):
-        raise MachineError(f"the baseline {baseline.name} cannot run here", "put another target first")
+    return runner, targets

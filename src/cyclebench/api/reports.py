@@ -55,7 +55,7 @@ def render(files: Sequence[Saved], form: str) -> Rendered:
 
         return Rendered(to_markdown(files))
     if form == "html":
-        from cyclebench.engine.figures import worker_values
+        from cyclebench.analysis.estimate import worker_values
         from cyclebench.report.html.page import to_html
 
         return Rendered(to_html(files, worker_values))
@@ -67,7 +67,7 @@ def render(files: Sequence[Saved], form: str) -> Rendered:
 
 
 def _for_another_tool(files: Sequence[Saved], form: str) -> Rendered:
-    from cyclebench.engine.figures import worker_values
+    from cyclebench.analysis.estimate import worker_values
     from cyclebench.report.gbench import to_gbench
     from cyclebench.report.pyperf import to_pyperf
     from cyclebench.report.timings import timings

@@ -2,10 +2,12 @@
 
 import os
 
-from cyclebench.api.reports import open_result
-from cyclebench.engine.judging import Criteria
+from msgspec.structs import replace
+
+from cyclebench.analysis.raw_samples import Criteria
 from cyclebench.errors import UsageError
 from cyclebench.model import Result
+from cyclebench.model.metrics import INSTRUCTIONS, TIME
 from cyclebench.targets.resolve import SOURCE_SUFFIXES
 from cyclebench.targets.target import TargetOptions, selected
 from cyclebench.text import clean_text
@@ -21,7 +23,8 @@ def is_saved_result(named: object) -> bool:
 def compare_saved_into(
     result: Result, old_path: str, new_path: str, criteria: Criteria, options: TargetOptions
 ) -> None:
-    from cyclebench.engine.unpaired import compare_results
+    from cyclebench.analysis.unpaired import compare_results
+    from cyclebench.api.reports import open_result
 
     files = open_result(old_path), open_result(new_path)
     for file in files:
@@ -32,13 +35,13 @@ def compare_saved_into(
             and (not options.sizes or each.size in options.sizes)
         ]
     simulated = all(each.runner == "simulator" for file in files for each in file.benchmarks)
-    if simulated and criteria.metric == "ns":
-        criteria = criteria._replace(metric="instructions")
+    if simulated and criteria.metric == TIME:
+        criteria = replace(criteria, metric=INSTRUCTIONS)
     compared = compare_results(*files, _side_names(files, (old_path, new_path)), criteria)
     failed = any(each.status == "failed" for each in compared.benchmarks)
     if not failed and all(each.difference is None for each in compared.comparisons):
         raise UsageError(
-            f"the files do not both hold {criteria.metric}", "choose another --metric, or measure it"
+            f"the files do not both hold {criteria.metric.label}", "choose another --metric, or measure it"
         )
     result.machine, result.notices = compared.machine, compared.notices
     result.benchmarks, result.comparisons = compared.benchmarks, compared.comparisons

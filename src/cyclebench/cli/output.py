@@ -60,11 +60,9 @@ def delivering(result: "Result", as_json: bool, output: str | None) -> Iterator[
     except BaseException as error:
         finished = result.benchmarks or result.links
         if isinstance(error, KeyboardInterrupt):
-            from cyclebench.model import Notice
+            from cyclebench.model import notices
 
-            result.notices.append(
-                Notice("interrupted", "The run was stopped; only finished results are here.")
-            )
+            result.notices.append(notices.INTERRUPTED)
             # With nothing finished, an earlier file at that path is worth more than an empty one.
             deliver(result, as_json, output if finished else None)
             raise click.exceptions.Exit(INTERRUPTED) from None

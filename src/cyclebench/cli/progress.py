@@ -1,4 +1,4 @@
-"""One line of progress on long runs. It has no thread: the engine calls it between workers."""
+"""One line of progress on long runs. It has no thread: the scheduler calls it as workers answer."""
 
 import contextlib
 import shutil
@@ -11,13 +11,14 @@ from cyclebench.report.blocks import printable
 QUIET_S = 1.0
 REDRAW_S = 0.2
 
+# A log, as in CI, gets a whole line this often.
+LOGGED_S = 15.0
+
 
 @contextlib.contextmanager
-def progress_line() -> Iterator[Callable[[int, int, str], None] | None]:
-    if not sys.stderr.isatty():
-        yield None
-        return
-    start_ns, drawn_s, drawn_width = os_clock_ns(), QUIET_S - REDRAW_S, 0
+def progress_line() -> Iterator[Callable[[int, int, str], None]]:
+    is_terminal = sys.stderr.isatty()
+    start_ns, drawn_s, drawn_width = os_clock_ns(), QUIET_S - REDRAW_S if is_terminal else 0.0, 0
 
     def write(text: str) -> None:
         nonlocal drawn_width
@@ -29,10 +30,13 @@ def progress_line() -> Iterator[Callable[[int, int, str], None] | None]:
     def draw(done: int, total: int, name: str) -> None:
         nonlocal drawn_s
         elapsed_s = (os_clock_ns() - start_ns) / 1e9
-        if elapsed_s >= drawn_s + REDRAW_S:
+        if elapsed_s >= drawn_s + (REDRAW_S if is_terminal else LOGGED_S):
             drawn_s = elapsed_s
             text = f"[{done + 1}/{total}] {elapsed_s:.0f} s  {printable(name)}"
-            write(text[: (shutil.get_terminal_size().columns - 1) // (1 if text.isascii() else 2)])
+            if is_terminal:
+                write(text[: (shutil.get_terminal_size().columns - 1) // (1 if text.isascii() else 2)])
+            else:
+                print(text, file=sys.stderr, flush=True)
 
     try:
         yield draw

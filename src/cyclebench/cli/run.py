@@ -1,19 +1,15 @@
 """`cyclebench run`."""
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from cyclebench.cli.output import delivering, measuring_options
-from cyclebench.cli.targets import (
-    TargetsCommand,
-    api_options,
-    named_targets,
-    options_for_targets,
-    status_of,
-    target_options,
-)
+from cyclebench.cli.targets import TargetsCommand, job_of, status_of, target_options
 from cyclebench.errors import UsageError
+
+if TYPE_CHECKING:
+    from cyclebench.api.jobs import Job
 
 
 @click.command("run", cls=TargetsCommand, short_help="Cost per call: core cycles, time and events.")
@@ -30,31 +26,32 @@ def command(as_json: bool, output: str | None, label: str | None, emit: str | No
     libfoo.so.1:symbol                  a function in a library, with --signature
     rng, instructions, memory           the built-in suites
     """
-    from cyclebench.api.benchmarks import run_into
-    from cyclebench.api.document import new_result
-    from cyclebench.api.jobs import settings_from
+    from cyclebench.api.benchmarks import result_for, run_into
     from cyclebench.cli.progress import progress_line
-    from cyclebench.engine.session import Session
-    from cyclebench.suites import suite_events
 
-    named, options = named_targets(given), options_for_targets(given)
-    if emit is not None and not given["kernel"]:
-        raise UsageError("--emit is for --kernel", "add that flag")
-    if given["simulate"]:
-        from cyclebench.cli import simulate
-
-        return simulate.run(named, options, given, as_json, output, label)
-    if given["kernel"]:
-        from cyclebench.cli import kernel
-
-        return kernel.run(named, options, given, as_json, output, label, emit)
-
-    settings = settings_from(api_options(given), suite_events(named))
-    result = new_result(label, settings.seed, list(settings.cpus))
-    with (
-        delivering(result, as_json, output),
-        progress_line() as progress,
-        Session(settings, progress) as session,
-    ):
-        run_into(result, named, options, session)
+    job = job_of(given)
+    if emit is not None:
+        if not given["kernel"]:
+            raise UsageError("--emit is for --kernel", "add that flag")
+        if as_json or output is not None:
+            raise UsageError("--emit measures nothing, so --json and -o have no result", "leave them out")
+        return _emit(job, emit, label)
+    result = result_for(job, label)
+    with delivering(result, as_json, output), progress_line() as progress:
+        run_into(result, job._replace(progress=progress))
     return status_of(result)
+
+
+def _emit(job: "Job", folder: str, label: str | None) -> int:
+    import shlex
+
+    from cyclebench.api.kernel import emit_module
+    from cyclebench.report.blocks import printable
+
+    emit_module(job, folder, label)
+    shown = printable(shlex.quote(folder))
+    click.echo(f"Wrote the module's source to {shown}. Next:")
+    click.echo(f"  make -C {shown}")
+    click.echo(f"  {shown}/load.sh samples.txt     # as root, on the machine to measure")
+    click.echo("  cyclebench report samples.txt")
+    return 0

@@ -11,9 +11,8 @@ from cyclebench.errors import UsageError
 from cyclebench.units import parse_seconds
 
 if TYPE_CHECKING:
-    from cyclebench.api.jobs import AnyTarget
+    from cyclebench.api.jobs import AnyTarget, Job
     from cyclebench.model import Result
-    from cyclebench.targets.target import TargetOptions
 
 FAILED = 3
 
@@ -70,6 +69,7 @@ target_options: Callable[[Callable[..., Any]], Callable[..., Any]] = options(
         "--timeout", metavar="SECONDS", callback=_seconds, help="Give up on a call after this (60)."
     ),
     click.option("--trials", type=int, metavar="N", help="Time N single calls, for percentiles."),
+    click.option("--jobs", type=int, metavar="N", help="The most replicates to run at once."),
     click.option("--seed", type=int, metavar="N", help="For input data and the order of samples."),
     click.option("--cc", metavar="COMPILER", help="The compiler for native targets."),
     click.option("--cflags", multiple=True, metavar="FLAGS", help="Compiler flags, after -O2."),
@@ -84,7 +84,22 @@ target_options: Callable[[Callable[..., Any]], Callable[..., Any]] = options(
 )
 
 
-def named_targets(given: dict[str, Any]) -> "list[AnyTarget]":
+def job_of(given: dict[str, Any]) -> "Job":
+    from cyclebench.api.jobs import Job, target_options_from
+
+    if given["asm_init"] and not given["snippets"]:
+        raise UsageError("--asm-init has no --asm to prepare for", "add the instructions to measure")
+    named, keywords = _named_targets(given), _keywords(given)
+    targets = target_options_from(keywords, given["size"])._replace(
+        pattern=given["pattern"],
+        setup="\n".join(given["setup"]),
+        asm_init=given["asm_init"],
+        disassemble=given["disassemble"],
+    )
+    return Job(named, keywords, targets)
+
+
+def _named_targets(given: dict[str, Any]) -> "list[AnyTarget]":
     from cyclebench.targets.target import Assembly, Statement
 
     queues = {
@@ -102,7 +117,7 @@ def named_targets(given: dict[str, Any]) -> "list[AnyTarget]":
     return named
 
 
-def api_options(given: dict[str, Any]) -> dict[str, Any]:
+def _keywords(given: dict[str, Any]) -> dict[str, Any]:
     """The flags, as the keywords of the Python interface."""
     arguments = {}
     for text in given["arguments"]:
@@ -110,26 +125,20 @@ def api_options(given: dict[str, Any]) -> dict[str, Any]:
         if not name or not value:
             raise UsageError(f"--arg {text!r} is not NAME=VALUE", "write it as --arg rounds=20")
         arguments[name] = value
-    plain = ("events", "budget", "timeout", "trials", "cpus", "seed", "cc", "signature", "expect")
+    plain: tuple[str, ...] = (
+        "events",
+        "budget",
+        "timeout",
+        "trials",
+        "cpus",
+        "seed",
+        "cc",
+        "signature",
+        "expect",
+    )
+    plain += ("jobs", "simulate", "kernel", "kernel_headers")
     flags = {name: " ".join(given[name]) or None for name in ("cflags", "ldflags")}
     return {**{name: given[name] for name in plain}, **flags, "arguments": arguments}
-
-
-def options_for_targets(given: dict[str, Any]) -> "TargetOptions":
-    from cyclebench.api.jobs import target_options_from
-
-    if given["simulate"] and given["kernel"]:
-        raise UsageError("--simulate and --kernel are different runners", "choose one")
-    if given["kernel_headers"] and not given["kernel"]:
-        raise UsageError("--kernel-headers is for --kernel", "add that flag")
-    if given["asm_init"] and not given["snippets"]:
-        raise UsageError("--asm-init has no --asm to prepare for", "add the instructions to measure")
-    return target_options_from(api_options(given), given["size"])._replace(
-        pattern=given["pattern"],
-        setup="\n".join(given["setup"]),
-        asm_init=given["asm_init"],
-        disassemble=given["disassemble"],
-    )
 
 
 def status_of(result: "Result") -> int:

@@ -23,7 +23,7 @@ class Samples(Struct, kw_only=True, omit_defaults=True):
     canary: list[float] = []
     """Cycles per instruction of the shared-core canary: the worse of the two beside the sample."""
     excluded: list[int] = []
-    """Indices of the samples that the figures leave out: preempted, or beside a slow canary."""
+    """Indices of the samples that the figures leave out, such as those beside a slow canary."""
     overhead_ns: float | None = None
     """What was subtracted from each value in `ns`."""
     empty_ns: float | None = None
@@ -64,7 +64,10 @@ class Benchmark(Displayable, kw_only=True):
     cycles: Figure | None = None
     ns: Figure | None = None
     estimator: Literal["midmean", "mean", "median"] = "midmean"
-    """How each worker's kept samples become one value. A figure is the median of those values."""
+    """How each worker's kept samples become one value. A figure is the median of those values, or for `mean` their
+    mean, weighted by their calls."""
+    canary_level: Figure | None = None
+    """What the canary reads on an idle core. Its source is `measured`, `remembered` or `published`."""
     counters: dict[str, Count | None] = {}
     derived: dict[str, Figure] = {}
     """Ratios of counts, such as `ipc`."""

@@ -8,6 +8,7 @@ from cyclebench.model.display import Displayable
 from cyclebench.model.figure import Figure, Notice
 
 Verdict = Literal["slower", "faster", "same", "unresolved"]
+Outcome = Literal["passed", "failed", "undecided"]
 DEFAULT_THRESHOLD = 0.0025
 
 
@@ -23,6 +24,8 @@ class Comparison(Displayable, kw_only=True):
     ratio: Figure | None = None
     """Candidate over baseline; null when a side cannot be told from an empty body."""
     verdict: Verdict = "unresolved"
+    estimator: Literal["mean", "median"] = "median"
+    """Whether the estimate is that of all calls, or of the typical call where that gave the verdict sooner."""
     threshold: float = DEFAULT_THRESHOLD
     confidence: float = 0.95
     """Of each interval, once corrected for the number of comparisons and for stopping early."""
@@ -36,10 +39,17 @@ class Comparison(Displayable, kw_only=True):
 
 
 class Gate(Struct, kw_only=True):
-    """The outcome of `--fail-above`. The lists hold indices into the document's comparisons."""
+    """The outcome of `--fail-above`. `tripped` and `straddling` hold indices into the document's comparisons."""
 
     limit: float
     passed: bool
+    """Whether the exit status was 0, which it may also be when the outcome is `undecided`."""
+    outcome: Outcome | None = None
+    """Null in older files."""
+    compared: int | None = None
+    """The comparisons that have an interval."""
+    not_compared: list[str] = []
+    """The ids of the benchmarks that are in none of those."""
     tripped: list[int] = []
     """The whole interval lies above the limit."""
     straddling: list[int] = []

@@ -3,22 +3,25 @@
 import contextlib
 import gc
 import math
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, TypeVar
 
 import pytest
 
-from cyclebench.api.benchmarks import measure_into, raise_if_failed
+from cyclebench.api.benchmarks import raise_if_failed
 from cyclebench.api.jobs import settings_from
-from cyclebench.engine.pilot import now_s
-from cyclebench.engine.plan import DEFAULT_TIMEOUT_S, MAX_SECONDS
-from cyclebench.engine.session import Session
 from cyclebench.model import Benchmark, Result
 from cyclebench.pytest_plugin import stand_in
 from cyclebench.pytest_plugin.measuring import default_options, measured_by, untraced
-from cyclebench.pytest_plugin.pedantic import measure_rounds
 from cyclebench.pytest_plugin.stats import Stats
-from cyclebench.targets.bodies.rounds import Rounds
+from cyclebench.runners.pedantic import PedanticRunner
+from cyclebench.runners.process import ProcessRunner
+from cyclebench.runners.runner import record_into
+from cyclebench.sampling.plan import DEFAULT_TIMEOUT_S, MAX_SECONDS, Settings, Task
+from cyclebench.sampling.processes import now_s
+from cyclebench.targets.bodies import Provider
+from cyclebench.targets.bodies.live import LiveCallable
+from cyclebench.targets.bodies.rounds import PedanticRounds, Rounds
 from cyclebench.targets.target import Target
 from cyclebench.text import clean_text
 
@@ -64,13 +67,8 @@ class BenchmarkFixture:
         if self.disabled:
             return value
         timeout_s = min(DEFAULT_TIMEOUT_S + 10 * (now_s() - start_s), MAX_SECONDS)
-        settings = {"args": args, "kwargs": kwargs}
-        target = self._target(kind="live", function=function_to_benchmark, settings=settings)
-        result = Result()
-        with self._session(timeout_s) as session:
-            measure_into(result, [target], None, session)
-        self._record(result.benchmarks[0])
-        raise_if_failed(result)
+        provider = LiveCallable(function_to_benchmark, {"args": args, "kwargs": kwargs})
+        raise_if_failed(self._measure(provider, ProcessRunner(self._settings(timeout_s))))
         return value
 
     def pedantic(
@@ -96,9 +94,10 @@ class BenchmarkFixture:
         calls = Rounds(target, tuple(args), dict(kwargs or {}), setup, teardown, iterations)
         if self.disabled:
             return calls.call_untimed()
-        with self._session(DEFAULT_TIMEOUT_S) as session:
-            timed = self._target(kind="rounds", rounds=calls)
-            self._record(measure_rounds(timed, iterations, warmup_rounds, rounds, session))
+        self._measure(
+            PedanticRounds(calls),
+            PedanticRunner(self._settings(DEFAULT_TIMEOUT_S), iterations, warmup_rounds, rounds),
+        )
         # A loop that kept each result would time that too.
         return calls.call_untimed() if iterations > 1 else calls.results[0]
 
@@ -118,23 +117,21 @@ class BenchmarkFixture:
             raise FixtureAlreadyUsed("the benchmark fixture works once in a test; parametrize the test")
         self._used = True
 
-    def _target(self, **spec: object) -> Target:
-        return Target(clean_text(self.fullname), clean_text(self.name), {**spec, "live": True})
+    def _settings(self, timeout_s: float) -> Settings:
+        return settings_from({**default_options(self._node.config), "timeout": timeout_s})
 
-    @contextlib.contextmanager
-    def _session(self, timeout_s: float) -> Iterator[Session]:
-        settings = settings_from({**default_options(self._node.config), "timeout": timeout_s})
-        with contextlib.ExitStack() as stack:
+    def _measure(self, provider: Provider, runner: ProcessRunner) -> Result:
+        __tracebackhide__ = True
+        result, target = Result(), Target(clean_text(self.fullname), clean_text(self.name), provider)
+        with contextlib.ExitStack() as stack, untraced(), runner:
             if self._without_gc and gc.isenabled():
                 gc.disable()
                 stack.callback(gc.enable)
-            stack.enter_context(untraced())
-            yield stack.enter_context(Session(settings))
-
-    def _record(self, benchmark: Benchmark) -> None:
-        self._benchmark = benchmark
+            record_into(result, runner, [[Task([target], None)]])
+        benchmark = self._benchmark = result.benchmarks[0]
         self.stats = Stats(benchmark) if benchmark.ns else None
         measured_by(self._node).benchmarks.append(benchmark)
+        return result
 
     def finish(self) -> None:
         """A test may set the group and `extra_info` after its benchmark has run."""

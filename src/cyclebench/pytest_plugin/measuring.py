@@ -66,7 +66,7 @@ class Cyclebench:
         /,
         *,
         size: int | None = None,
-        metric: str = "ns",
+        metric: str | None = None,
         threshold: float | str = DEFAULT_THRESHOLD,
         **options: Unpack[Options],
     ) -> Comparison:

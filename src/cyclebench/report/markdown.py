@@ -7,7 +7,7 @@ from cyclebench.model import Result
 from cyclebench.report.blocks import Block, Cell, Column, Heatmap, Line, Table, Verbatim, printable
 from cyclebench.report.figures import notice_lines
 from cyclebench.report.files import Saved
-from cyclebench.report.sections import comparisons, cost_blocks, links, machine, regions
+from cyclebench.report.sections import comparisons, cost_blocks, gate, links, machine, regions
 from cyclebench.units import format_number
 
 MAX_MATRIX_COLUMNS = 16
@@ -28,6 +28,7 @@ def to_markdown(files: Sequence[Saved]) -> str:
             parts.append(f"### {escape(title)}")
         # A reviewer wants the verdict first, and the machine last.
         blocks = [
+            *gate.blocks(result),
             *comparisons.blocks(result),
             *cost_blocks(result),
             *regions.blocks(result),

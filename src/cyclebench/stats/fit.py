@@ -5,7 +5,8 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from cyclebench.model.figure import Figure
-from cyclebench.stats.intervals import student_t
+from cyclebench.stats.intervals import ALPHA
+from cyclebench.stats.means import critical_value
 
 MIN_SIZES = 3
 MAX_MISFIT = 0.08
@@ -37,7 +38,7 @@ def fit_line(sizes: Sequence[int], costs: Sequence[Figure]) -> tuple[Figure, Fig
         line = _least_squares(sizes, costs, weights)
     freedom = len(sizes) - 2
     variance = _dot(weights, [misfit**2 for misfit in line.misfits]) / sum(weights) * len(sizes) / freedom
-    scatter = student_t(freedom) * math.sqrt(variance)
+    scatter = critical_value(ALPHA, freedom) * math.sqrt(variance)
     return _with_interval(line.for_slope, costs, scatter), _with_interval(line.for_fixed, costs, scatter)
 
 

@@ -5,22 +5,11 @@ from collections.abc import Sequence
 
 from cyclebench.model.figure import Figure
 from cyclebench.stats.location import median
+from cyclebench.stats.means import critical_value
 
 ALPHA = 0.05
 
 FEWEST_REPLICATES = 3
-
-_STUDENT = (12.706, 4.303, 3.182, 2.776, 2.571, 2.447, 2.365, 2.306, 2.262, 2.228)
-
-
-def student_t(freedom: int) -> float:
-    """Student's t at 97.5%. Past ten degrees of freedom it stays there, which errs on the wide side."""
-    return _STUDENT[min(freedom, len(_STUDENT)) - 1]
-
-
-def replicates_needed(alpha: float = ALPHA) -> int:
-    """The fewest replicates whose extremes hold the median with confidence 1 - alpha."""
-    return math.ceil(math.log2(2 / alpha) - 1e-9)
 
 
 def median_interval(values: Sequence[float], alpha: float = ALPHA) -> tuple[float, float] | None:
@@ -60,7 +49,7 @@ def figure_of(replicates: Sequence[float], source: str) -> Figure:
     count = len(replicates)
     if count < FEWEST_REPLICATES:
         return Figure(value, None, None, source)
-    half = student_t(count - 1) * math.sqrt(
+    half = critical_value(ALPHA, count - 1) * math.sqrt(
         sum((each - value) ** 2 for each in replicates) / (count - 1) / count
     )
     low = value - half if min(replicates) < 0 else max(value - half, 0.0)

@@ -12,7 +12,7 @@ MEMORY_EVENTS = ("l1d-misses", "l2-misses", "llc-misses")
 
 def suite_targets(name: str, options: TargetOptions, cpus: Sequence[int]) -> list[Target]:
     targets: list[Target] = importlib.import_module(f"{__name__}.{name}").targets(options, cpus)
-    return [target._replace(batch=name, info={**target.info, "suite": name}) for target in targets]
+    return [target._replace(suite=name, info={**target.info, "suite": name}) for target in targets]
 
 
 def finish_suites(result: Result, benchmarks: list[Benchmark]) -> None:

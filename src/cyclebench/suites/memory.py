@@ -9,9 +9,10 @@ from cyclebench.errors import UsageError
 from cyclebench.machine.topology import alike_cpus, read_caches
 from cyclebench.model import Benchmark, Cache, Notice, Result
 from cyclebench.suites.memory_levels import plateaus_of
+from cyclebench.targets.bodies.native import NativeCode
 from cyclebench.targets.native.compiler import build_library, find_compiler
 from cyclebench.targets.native.flags import LIBRARY_FLAGS, compile_flags, link_flags
-from cyclebench.targets.target import Spec, Target, TargetOptions
+from cyclebench.targets.target import Target, TargetOptions
 from cyclebench.units import format_size
 
 LOADS_PER_TURN = 64
@@ -56,19 +57,20 @@ def targets(options: TargetOptions, cpus: Sequence[int]) -> list[Target]:
     library = build_library(
         compiler, "the memory suite", [*flags, *LIBRARY_FLAGS, *defines], source, link_flags()
     )
-    spec: Spec = {
-        "kind": "native",
-        "library": str(library),
-        "prefix": "memory_",
-        "hooks": ["bind", "tally"],
-        "roles": {"first": "one", "body": "body", "overhead": "nothing"},
-        "latency_roles": {"first": "one", "body": "one", "overhead": "nothing"},
-        "calls_per_turn": LOADS_PER_TURN,
-        "stretch_s": 3.0,  # Every worker builds every ring, which the usual budget does not allow for.
-        "stays": True,  # Another CPU has other caches.
-    }
+    code = NativeCode(
+        str(library),
+        "memory_",
+        roles={"first": "one", "body": "body", "overhead": "nothing"},
+        latency_roles={"first": "one", "body": "one", "overhead": "nothing"},
+        hooks=["bind", "tally"],
+        calls_per_loop=LOADS_PER_TURN,
+    )
     sizes = ladder(caches[-1].size_bytes if caches else USUAL_LAST_LEVEL_BYTES, memory_bytes // 8)
-    return [Target("memory:load", "load", spec, "required", sizes, build=compiler.describe(flags))]
+    return [
+        Target(
+            "memory:load", "load", code, "required", sizes, build=compiler.describe(flags), fills_caches=True
+        )
+    ]
 
 
 def finish(result: Result, benchmarks: list[Benchmark]) -> None:

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from cyclebench.machine.cpuinfo import read_cpuinfo
 from cyclebench.switches import disabled
+from cyclebench.targets.bodies.native import NativeCode
 from cyclebench.targets.native.compiler import build_library, find_compiler
 from cyclebench.targets.native.flags import LIBRARY_FLAGS, compile_flags, link_flags
 from cyclebench.targets.target import Target, TargetOptions
@@ -26,10 +27,9 @@ def targets(options: TargetOptions, cpus: Sequence[int]) -> list[Target]:
 
     def target(symbol: str, name: str, absent: str | None = None) -> Target:
         roles = {"first": "body", "body": "body", "overhead": "nothing"}
-        spec = {"kind": "native", "library": str(library), "prefix": f"{symbol}_", "hooks": ["tally"]}
-        spec |= {"roles": roles, "latency_roles": roles}  # type: ignore[dict-item]
+        code = NativeCode(str(library), f"{symbol}_", roles, roles, hooks=["tally"])
         build = compiler.describe(flags)
-        return Target(f"rng:{name}", name, spec, "fixed", [BYTES], "byte", build=build, absent=absent)
+        return Target(f"rng:{name}", name, code, "fixed", [BYTES], "byte", build=build, absent=absent)
 
     found = []
     for name, flag in _INSTRUCTIONS.get(system.machine, {}).items():

@@ -3,11 +3,14 @@
 from __future__ import annotations
 
 from cyclebench.errors import UsageError
+from cyclebench.targets.bodies import Found
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable, Iterable, Mapping, Sequence
     from typing import Any, TypeVar
+
+    from cyclebench.targets.bodies import SizeUse
 
     F = TypeVar("F", bound=Callable[..., Any])
 
@@ -88,12 +91,7 @@ def size_uses(function: object, settings: Mapping[str, Any]) -> tuple[str, str]:
     return "none" if given else size_use(function, filled), size_use(settings.get("setup"))
 
 
-def describe(function: object, settings: Mapping[str, Any]) -> dict[str, Any]:
-    """The fields of a Target that a callable and its settings decide."""
+def describe(name: str, function: object, settings: Mapping[str, Any]) -> Found:
     uses = size_uses(function, settings)
-    use = next(use for use in ("required", "optional", "none") if use in uses)
-    return {
-        "size_use": use,
-        "own_sizes": settings.get("sizes", ()),
-        "unit": None if use == "none" else "unit",
-    }
+    use: SizeUse = "required" if "required" in uses else "optional" if "optional" in uses else "none"
+    return Found(name, use, list(settings.get("sizes", ())))

@@ -7,7 +7,8 @@ import sys
 from importlib.util import find_spec
 
 from cyclebench.errors import MachineError
-from cyclebench.model import Notice
+from cyclebench.model import notices
+from cyclebench.targets.bodies.native import NativeCode
 from cyclebench.targets.native.machine_code import Code, NoListing, read_code
 from cyclebench.targets.target import Target
 from cyclebench.text import clean_text
@@ -35,27 +36,27 @@ def with_listing(target: Target) -> Target:
     try:
         lines = list(map(clean_text, _listing(target)))
     except NoListing as why:
-        return target._replace(notices=[*target.notices, Notice("unavailable", f"No listing: {why}.")])
-    return target._replace(spec={**target.spec, "disassembly": lines})
+        return target._replace(notices=[*target.notices, notices.unavailable(f"No listing: {why}.")])
+    return target._replace(disassembly=lines)
 
 
 def _listing(target: Target) -> list[str]:
-    spec = target.spec
-    if spec.get("kind") != "native":
+    native = target.provider
+    if not isinstance(native, NativeCode):
         raise NoListing("--disassemble is for native code; for Python's bytecode, use `python -m dis`")
     if find_spec("capstone") is None:
         raise MachineError(
             "--disassemble needs Capstone", "install cyclebench's `asm` extra (pip install capstone)"
         )
-    if "function" in spec:
-        path, address = _locate(*spec["function"])
+    if native.symbol:
+        path, address = _locate(*native.symbol)
         return read_code(path).listing(address, target.name)
-    code = read_code(spec["library"])
-    if "call" in spec:
+    code = read_code(native.library)
+    if target.call:
         return code.listing(_compiled(code, target.name), target.name)
-    if spec["roles"]["body"] == "long":
-        return code.last_loop(_compiled(code, f"{spec['prefix']}one"))
-    return code.listing(_compiled(code, spec["prefix"] + spec["roles"]["body"]), target.name)
+    if native.roles["body"] == "long":
+        return code.last_loop(_compiled(code, f"{native.prefix}one"))
+    return code.listing(_compiled(code, native.prefix + native.roles["body"]), target.name)
 
 
 def _locate(library: str, symbol: str) -> tuple[str, int]:

@@ -9,13 +9,14 @@ from typing import Any
 
 from cyclebench.errors import UsageError
 from cyclebench.machine.project import project_path
+from cyclebench.targets.bodies import Found, Provider
+from cyclebench.targets.bodies.live import LiveCallable
 from cyclebench.targets.bodies.loops import loop_source
+from cyclebench.targets.bodies.python import PythonFunction
+from cyclebench.targets.bodies.statement import StatementCode
 from cyclebench.targets.case import check_setup, describe, settings_of
-from cyclebench.targets.target import Spec, Target
+from cyclebench.targets.target import Inspect, Target
 from cyclebench.text import clean_text
-
-Inspect = Callable[[Spec], Any]
-"""Has a worker describe a source, so that the user's code is never imported into our own process."""
 
 _CO_COROUTINE = 0x80
 
@@ -25,16 +26,8 @@ def statement_target(text: str, setup: str = "", namespace: Mapping[str, Any] | 
     tree, code = _compile(text, "<statement>")
     setup_code = _compile(setup, "<setup>")[1]
     is_async = bool(code.co_flags & _CO_COROUTINE)
-    spec: Spec = {
-        "kind": "statement",
-        "setup": setup_code,
-        "loop": _inline(tree, is_async),
-        "is_async": is_async,
-    }
-    if namespace is not None:
-        spec |= {"namespace": namespace, "live": True}
-    name = clean_text(text)
-    return Target(name, name, spec, size_use="optional", unit="unit")
+    statement = StatementCode(setup_code, _inline(tree, is_async), is_async, namespace)
+    return Target(clean_text(text), clean_text(text), statement, size_use="optional", unit="unit")
 
 
 def _compile(text: str, what: str) -> tuple[ast.Module, CodeType]:
@@ -75,20 +68,25 @@ def _inline(statement: ast.Module, is_async: bool) -> CodeType:
 
 def file_targets(path: Path, function: str | None, inspect: Inspect) -> list[Target]:
     """The function in a file, or every `bench_*` function in it."""
-    source = {"path": str(path.absolute()), "shown": clean_text(str(path))}
-    return _functions(source, project_path(path), function, inspect)
+    return _functions(str(path.absolute()), clean_text(str(path)), project_path(path), function, inspect)
 
 
 def module_targets(module: str, function: str | None, inspect: Inspect) -> list[Target]:
-    return _functions({"module": module, "shown": module}, module, function, inspect)
+    return _functions(module, module, module, function, inspect)
 
 
-def _functions(source: Spec, where: str, function: str | None, inspect: Inspect) -> list[Target]:
-    spec = {"kind": "python", **source}
+def _functions(where: str, shown: str, prefix: str, function: str | None, inspect: Inspect) -> list[Target]:
     return [
-        Target(clean_text(f"{where}:{name}"), name, {**spec, "function": name}, **fields)
-        for name, fields in inspect({**spec, "function": function}).items()
+        _target(f"{prefix}:{each.name}", PythonFunction(where, shown, each.name), each)
+        for each in inspect(PythonFunction(where, shown, function), shown)
     ]
+
+
+def _target(identifier: str, provider: Provider, found: Found) -> Target:
+    unit = None if found.size_use == "none" else "unit"
+    return Target(
+        clean_text(identifier), clean_text(found.name), provider, found.size_use, found.own_sizes, unit
+    )
 
 
 def live_target(function: Callable[..., object], given: Mapping[str, Any]) -> Target:
@@ -105,6 +103,5 @@ def live_target(function: Callable[..., object], given: Mapping[str, Any]) -> Ta
         project_path(file) if file.suffix == ".py" and file.is_file() else getattr(named, "__module__", None)
     )
     qualified = getattr(named, "__qualname__", named.__name__)
-    spec = {"kind": "live", "live": True, "function": function, "settings": settings}
-    identifier = clean_text(f"{where}:{qualified}" if where else qualified)
-    return Target(identifier, clean_text(named.__name__), spec, **describe(function, settings))
+    found = describe(named.__name__, function, settings)
+    return _target(f"{where}:{qualified}" if where else qualified, LiveCallable(function, settings), found)

@@ -7,8 +7,8 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from cyclebench.errors import UsageError
-from cyclebench.targets.python import Inspect, file_targets, module_targets, statement_target
-from cyclebench.targets.target import Assembly, Statement, Target, TargetOptions, selected
+from cyclebench.targets.python import file_targets, module_targets, statement_target
+from cyclebench.targets.target import Assembly, Inspect, Statement, Target, TargetOptions, selected
 from cyclebench.text import did_you_mean
 
 C_SUFFIXES = (".c",)

@@ -1,32 +1,45 @@
 """A target, as the engine sees it."""
 
-from collections.abc import Mapping, Sequence
-from typing import Any, Literal, NamedTuple
+from collections.abc import Callable, Mapping, Sequence
+from typing import TYPE_CHECKING, NamedTuple
 
 from cyclebench.model import Build, Notice
+from cyclebench.targets.bodies import Found, Provider
+from cyclebench.targets.bodies.project import Project
+
+if TYPE_CHECKING:
+    from cyclebench.targets.bodies import SizeUse
 
 DEFAULT_SIZE = 1024
 
-Spec = dict[str, Any]
-"""How a worker loads a target: its `kind` names a module under `bodies`. Plain data, unless it is `live`."""
+Inspect = Callable[[Provider, str], list[Found]]
+"""Has a worker describe a source, so that the user's code never loads in our own process. The text names it."""
 
 
 class Target(NamedTuple):
     id: str
     name: str
-    spec: Spec
-    size_use: Literal["none", "optional", "required", "fixed"] = "none"
+    provider: Provider
+    size_use: "SizeUse" = "none"
     own_sizes: Sequence[int] = ()
     """Used when the user gives none."""
     unit: str | None = None
     """What the size counts, if it is an amount of work."""
     side: str | None = None
+    project: Project | None = None
+    """Where its code is, if it is one revision's."""
     group: str | None = None
     build: Build | None = None
+    call: Sequence[str | None] = ()
+    """A native function's call for the report, in pieces; None stands for the size."""
+    parameters: Sequence[str] = ()
+    disassembly: Sequence[str] = ()
     info: Mapping[str, object] = {}
     notices: Sequence[Notice] = ()
-    batch: str | None = None
-    """Targets with the same batch share their workers, as the rows of a suite do."""
+    suite: str | None = None
+    """The rows of a suite share their workers."""
+    fills_caches: bool = False
+    """It is slow to load, and warms one CPU's caches as it does, so it must stay on that CPU."""
     absent: str | None = None
     """Why this machine cannot run it. It is then listed, with no figures."""
 

@@ -18,7 +18,7 @@ from cyclebench.report.html.distributions import distributions
 from cyclebench.report.html.history import Key, history, subjects
 from cyclebench.report.html.matrix import matrix
 from cyclebench.report.html.strips import ratios, region_percentiles
-from cyclebench.report.sections import comparisons, cost_blocks, links, regions
+from cyclebench.report.sections import comparisons, cost_blocks, gate, links, regions
 from cyclebench.report.timings import WorkerValues
 
 
@@ -73,13 +73,14 @@ def _sections(result: Result, worker_values: WorkerValues | None) -> list[Sectio
         timed = [*region_percentiles(result), *timed]
         linked = [*link_charts(result), *linked]
     sections = [
+        Section("Gate", gate.blocks(result)),
         Section("Notices", notice_lines(("", notice) for notice in result.notices)),
         Section("Comparisons", verdicts),
         Section("Benchmarks", costs),
         Section("Regions", timed),
         Section("Links", linked),
     ]
-    if not any(section.items for section in sections[1:]):
+    if not any(section.items for section in sections[2:]):
         sections.append(Section("Benchmarks", [Line("The file holds no measurement.", "dim")]))
     return [each for each in (*sections, Section("Machine and method", about(result))) if each.items]
 

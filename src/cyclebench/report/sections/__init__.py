@@ -3,11 +3,12 @@
 from cyclebench.model import Result
 from cyclebench.report.blocks import Block
 from cyclebench.report.figures import notice_lines
-from cyclebench.report.sections import benchmarks, comparisons, links, machine, memory, regions
+from cyclebench.report.sections import benchmarks, comparisons, gate, links, machine, memory, regions
 
 
 def all_blocks(result: Result) -> list[Block]:
     return [
+        *gate.blocks(result),
         *machine.blocks(result),
         *cost_blocks(result),
         *comparisons.blocks(result),

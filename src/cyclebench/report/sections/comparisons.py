@@ -1,6 +1,7 @@
-"""The comparisons of a result, and the gate."""
+"""The comparisons of a result."""
 
-from cyclebench.model import Comparison, Figure, Gate, Result
+from cyclebench.model import Comparison, Figure, Result
+from cyclebench.model.metrics import TIME, metric_named
 from cyclebench.report.blocks import Block, Cell, Column, Line, Table, Tone
 from cyclebench.report.figures import MISSING, notice_lines
 from cyclebench.units import format_ns, format_number, format_percent, format_size
@@ -17,8 +18,14 @@ def blocks(result: Result) -> list[Block]:
         found += [_table(comparisons), Line(_tally(comparisons))]
     else:
         found += [Line(sentence(each), TONES[each.verdict]) for each in comparisons]
-    found += notice_lines((subject(each), notice) for each in comparisons for notice in each.notices)
-    return found + (_gate(result.gate, comparisons) if result.gate else [])
+    # A side's own notices are shown with its benchmark.
+    shown = {notice for each in result.benchmarks for notice in each.notices}
+    return [
+        *found,
+        *notice_lines(
+            (subject(each), notice) for each in comparisons for notice in each.notices if notice not in shown
+        ),
+    ]
 
 
 def subject(comparison: Comparison) -> str:
@@ -32,7 +39,7 @@ def sentence(comparison: Comparison) -> str:
     figure = comparison.ratio or comparison.difference
     if figure is None:
         return f"{candidate} could not be compared with {baseline}."
-    metric = "time" if comparison.metric == "ns" else comparison.metric
+    metric = metric_named(comparison.metric).label
     processes = len(comparison.differences)
     how = f"{figure.source}, {processes} replicates" if processes > 1 else figure.source
     bounds = "no interval" if figure.low is None else f"95% interval {interval(comparison)}"
@@ -53,7 +60,7 @@ def sentence(comparison: Comparison) -> str:
 
 
 def _amount(value: float, metric: str) -> str:
-    return format_ns(value, 3) if metric == "ns" else f"{format_number(value, 3)} {metric}"
+    return format_ns(value, 3) if metric == TIME.name else f"{format_number(value, 3)} {metric}"
 
 
 def _signed(comparison: Comparison, value: float) -> str:
@@ -81,7 +88,7 @@ def interval(comparison: Comparison) -> str:
 def _table(comparisons: list[Comparison]) -> Table:
     # Across revisions or files each row compares a benchmark with itself, so one name is enough.
     two_names = any(each.baseline != each.candidate for each in comparisons)
-    metric = "time" if comparisons[0].metric == "ns" else comparisons[0].metric
+    metric = metric_named(comparisons[0].metric).label
     rows: list[list[str | Cell]] = [
         [
             subject(each),
@@ -100,19 +107,3 @@ def _tally(comparisons: list[Comparison]) -> str:
     counts = {verdict: sum(each.verdict == verdict for each in comparisons) for verdict in TONES}
     tally = ", ".join(f"{count} {verdict}" for verdict, count in counts.items() if count)
     return f"Of {len(comparisons)} comparisons: {tally}. The intervals are corrected for their number."
-
-
-def _gate(gate: Gate, comparisons: list[Comparison]) -> list[Block]:
-    limit = format_percent(gate.limit)
-
-    def lines(indices: list[int], what: str, tone: Tone) -> list[Block]:
-        named = [comparisons[index] for index in indices if 0 <= index < len(comparisons)]
-        return [Line(f"{what}: {subject(each)} ({interval(each)})", tone) for each in named]
-
-    return [
-        *lines(gate.tripped, f"Slower by more than {limit}", "bad"),
-        *lines(gate.straddling, f"Straddles the {limit} limit", "warn"),
-        Line(f"The {limit} gate passed.", "good")
-        if gate.passed
-        else Line(f"The {limit} gate failed.", "bad"),
-    ]

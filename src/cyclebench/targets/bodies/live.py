@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from cyclebench.targets.bodies import Body, Context
+from cyclebench.targets.bodies import Body, Context, Outcome, Provider
 from cyclebench.targets.bodies.loops import Loops, repeated
 from cyclebench.targets.case import size_uses
 
@@ -27,16 +27,16 @@ class CallableBody(Body):
         self._loops = Loops()
         self._function = function
         self._is_async = False
-        self._notices: list[tuple[str, str]] = []
-        self._fresh = bool(settings.get("fresh"))
+        self._is_lazy = False
+        self.fresh = bool(settings.get("fresh"))
         sized = {} if context.size is None else {"size": context.size}
         function_use, setup_use = size_uses(function, settings)
         self._setup = settings.get("setup")
         self._setup_keywords = {} if setup_use == "none" else sized
         self._keywords = {**settings.get("kwargs", {}), **({} if function_use == "none" else sized)}
         self._arguments = list(settings.get("args", ()))
-        if self._fresh:
-            self.max_turns = MAX_FRESH_INPUTS
+        if self.fresh:
+            self.max_loops = MAX_FRESH_INPUTS
         elif self._setup:
             self._arguments.insert(0, self._make_input())
         super().__init__({"first": (self._call_once, self._inputs)})
@@ -47,21 +47,19 @@ class CallableBody(Body):
         return self._loops.wait(value) if hasattr(type(value), "cr_frame") else value
 
     def _inputs(self, calls: int) -> Iterable[object]:
-        return [self._make_input() for _ in range(calls)] if self._fresh else repeated(calls)
+        return [self._make_input() for _ in range(calls)] if self.fresh else repeated(calls)
 
     def _call_once(self, inputs: Iterable[object]) -> None:
-        result = self._function(*(inputs if self._fresh else ()), *self._arguments, **self._keywords)
+        result = self._function(*(inputs if self.fresh else ()), *self._arguments, **self._keywords)
         # Judged by the result, since a lambda or a decorator hides `async def`.
         self._is_async = hasattr(type(result), "__await__")
         if self._is_async:
             self._loops.wait(result)
-        elif isinstance(result, _GENERATOR) or hasattr(type(result), "ag_frame"):
-            message = "It returns a generator, so only creating that is timed; consume it, as with list()."
-            self._notices.append(("lazy-result", message))
+        self._is_lazy = isinstance(result, _GENERATOR) or hasattr(type(result), "ag_frame")
 
     def settle(self) -> None:
         values: dict[str, object] = {f"a{index}": value for index, value in enumerate(self._arguments)}
-        passed = ["_cb_input"] * self._fresh + list(values)
+        passed = ["_cb_input"] * self.fresh + list(values)
         parameters = list(passed)
         if all(_is_plain_name(name) and name not in passed for name in self._keywords):
             for index, (name, value) in enumerate(self._keywords.items()):
@@ -77,7 +75,7 @@ class CallableBody(Body):
         def loop_over(function: object) -> Callable[[Any], object]:
             return self._loops.of(call, self._is_async, {**values, "function": function})
 
-        blanks = (lambda calls: [None] * calls) if self._fresh else repeated
+        blanks = (lambda calls: [None] * calls) if self.fresh else repeated
         self.runners["body"] = loop_over(self._function), self._inputs
         self.runners["overhead"] = self._loops.of("pass", self._is_async), blanks
         if isinstance(getattr(self._function, "__func__", self._function), _FUNCTION):
@@ -85,8 +83,8 @@ class CallableBody(Body):
             exec(f"{'async ' * self._is_async}def empty({', '.join(parameters)}): pass", defined)
             self.runners["empty"] = loop_over(defined["empty"]), blanks
 
-    def report(self) -> dict[str, Any]:
-        return {"notices": self._notices}
+    def outcome(self) -> Outcome:
+        return Outcome(is_lazy=self._is_lazy and not self._is_async)
 
     def close(self) -> None:
         self._loops.close()
@@ -98,9 +96,15 @@ def _is_plain_name(name: str) -> bool:
     return name.isascii() and name.isidentifier() and not keyword.iskeyword(name)
 
 
-def load(spec: dict[str, Any], context: Context) -> Body:
-    function = spec["function"]
-    if spec.get("forked") and isinstance(function, _FUNCTION):
-        # Forked workers share their parent's addresses. A copy of the bytecode lands elsewhere in each.
-        function.__code__ = function.__code__.replace()
-    return CallableBody(function, spec["settings"], context)
+class LiveCallable(Provider):
+    function: Callable[..., object]
+    settings: Mapping[str, Any]
+    """The keywords of `@cb.case`."""
+
+    is_live = True
+
+    def load(self, context: Context) -> Body:
+        if context.layout and isinstance(self.function, _FUNCTION):
+            # Forked workers share their parent's addresses. A copy of the bytecode lands elsewhere in each.
+            self.function.__code__ = self.function.__code__.replace()
+        return CallableBody(self.function, self.settings, context)

@@ -6,32 +6,67 @@ import os
 
 from cyclebench import _core
 from cyclebench.errors import BenchmarkError, UsageError
-from cyclebench.targets.bodies import Body, Context
+from cyclebench.targets.bodies import Body, Context, Found, Outcome, Provider
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from typing import Any
+    from collections.abc import Sequence
 
 MIN_BUFFER_BYTES = 4096
 LINE_BYTES = 64
 
 
+class NativeCode(Provider):
+    library: str
+    prefix: str
+    """Of each symbol in it."""
+    roles: dict[str, str]
+    latency_roles: dict[str, str]
+    """The symbol for each role, in batches and for single calls."""
+    hooks: Sequence[str] = ()
+    buffers: Sequence[tuple[int, str]] = ()
+    """The element size and the fill of each."""
+    calls_per_loop: int = 1
+    expect: str | None = None
+    symbol: tuple[str, str] | None = None
+    """A library and a function in it, if the driver calls by address."""
+
+    interpreted = False
+
+    def load(self, context: Context) -> Body:
+        return NativeBody(self, context)
+
+
+class LibrarySymbol(Provider):
+    """Inspecting it checks that the library loads and has the symbol."""
+
+    library: str
+    name: str
+
+    interpreted = False
+
+    def inspect(self) -> list[Found]:
+        _symbol(self.library, self.name)
+        return []
+
+
 class NativeBody(Body):
     warm_up_s = 0.0015
 
-    def __init__(self, spec: dict[str, Any], context: Context) -> None:
-        self._spec = spec
+    def __init__(self, code: NativeCode, context: Context) -> None:
+        self._code = code
         self._returned: str | None = None
         self._owners: list[object] = []
-        _check_fits(sum(size for size, _ in spec.get("buffers", ())) * (context.size or 0))
-        buffers = enumerate(spec.get("buffers", ()))
-        pointers = [self._buffer(index, size, fill, context) for index, (size, fill) in buffers]
-        if "function" in spec:
-            pointers.append(_symbol(*spec["function"]))
-        if "bind" in spec["hooks"]:
+        _check_fits(sum(size for size, _ in code.buffers) * (context.size or 0))
+        pointers = [
+            self._buffer(index, size, fill, context) for index, (size, fill) in enumerate(code.buffers)
+        ]
+        if code.symbol:
+            pointers.append(_symbol(*code.symbol))
+        if "bind" in code.hooks:
             _core.call_hook(self._address("bind"), context.size or 0, pointers)
-        roles = spec["latency_roles" if context.latency else "roles"]
-        self.calls_per_turn = 1 if context.latency else spec.get("calls_per_turn", 1)
+        roles = code.latency_roles if context.latency else code.roles
+        self.calls_per_loop = 1 if context.latency else code.calls_per_loop
         self.counts_over_empty = "empty" in roles
         super().__init__({role: (self._address(name), None) for role, name in roles.items()})
 
@@ -43,28 +78,25 @@ class NativeBody(Body):
         return address
 
     def _address(self, name: str) -> int:
-        return _symbol(self._spec["library"], f"{self._spec['prefix']}{name}")
+        return _symbol(self._code.library, self._code.prefix + name)
 
     def settle(self) -> None:
         self._returned = self._check_result("its first call")
 
-    def report(self) -> dict[str, Any]:
+    def outcome(self) -> Outcome:
         self._check_result("a later call")
-        report: dict[str, Any] = {"returned": self._returned}
-        if "tally" in self._spec["hooks"]:
-            # A suite's own account of its calls: `name=number`, or a reason why they cannot count.
-            text = _core.call_hook(self._address("tally"), 0, [])
-            name, equals, number = text.partition("=")
-            if text and not equals:
-                raise BenchmarkError(text)
-            report["info"] = {name: float(number)} if text else {}
-        return report
+        # A suite's own account of its calls: `name=number`, or a reason why they cannot count.
+        text = _core.call_hook(self._address("tally"), 0, []) if "tally" in self._code.hooks else ""
+        name, equals, number = text.partition("=")
+        if text and not equals:
+            raise BenchmarkError(text)
+        return Outcome(self._returned, (name, float(number)) if text else None)
 
     def _check_result(self, when: str) -> str | None:
-        if "result" not in self._spec["hooks"]:
+        if "result" not in self._code.hooks:
             return None
         returned = _core.call_hook(self._address("result"), 0, [])
-        if error := unexpected_result(when, returned, self._spec.get("expect")):
+        if error := unexpected_result(when, returned, self._code.expect):
             raise error
         return returned or None
 
@@ -110,11 +142,3 @@ def _symbol(library: str, name: str) -> int:
     if address is None:
         raise UsageError(f"{library} has no symbol {name!r}", "`nm -D` lists those that it exports")
     return address
-
-
-def inspect(spec: dict[str, Any]) -> None:
-    """Check that a library loads and has the symbol."""
-    _symbol(*spec["function"])
-
-
-load = NativeBody

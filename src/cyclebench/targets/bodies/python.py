@@ -6,7 +6,7 @@ import os
 import sys
 
 from cyclebench.errors import UsageError
-from cyclebench.targets.bodies import Body, Context
+from cyclebench.targets.bodies import Body, Context, Found, Provider
 from cyclebench.targets.bodies.live import CallableBody
 from cyclebench.targets.case import describe, settings_of
 
@@ -14,20 +14,28 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable
     from types import ModuleType
-    from typing import Any
 
 
-def load(spec: dict[str, Any], context: Context) -> Body:
-    function = _find(_import(spec), spec["function"], spec["shown"])
-    return CallableBody(function, settings_of(function), context)
+class PythonFunction(Provider):
+    where: str
+    """A file's absolute path, or a module's name."""
+    shown: str
+    name: str | None
+    """None stands for every `bench_*` function."""
 
+    @property
+    def source(self) -> str:
+        return self.where
 
-def inspect(spec: dict[str, Any]) -> dict[str, dict[str, Any]]:
-    """The named function, or else every `bench_*` function, each with how it uses the size."""
-    module = _import(spec)
-    names = [spec["function"]] if spec["function"] else _benchmarks_in(module)
-    functions = {name: _find(module, name, spec["shown"]) for name in names}
-    return {name: describe(function, settings_of(function)) for name, function in functions.items()}
+    def load(self, context: Context) -> Body:
+        function = _find(_import(self.where), self.name or "", self.shown)
+        return CallableBody(function, settings_of(function), context)
+
+    def inspect(self) -> list[Found]:
+        module = _import(self.where)
+        names = [self.name] if self.name else _benchmarks_in(module)
+        functions = {name: _find(module, name, self.shown) for name in names}
+        return [describe(name, function, settings_of(function)) for name, function in functions.items()]
 
 
 def _benchmarks_in(module: ModuleType) -> list[str]:
@@ -51,10 +59,9 @@ def _find(module: ModuleType, name: str, shown: str) -> Callable[..., object]:
     return found
 
 
-def _import(spec: dict[str, Any]) -> ModuleType:
-    if "path" in spec:
-        return _import_file(spec["path"])
-    name = spec["module"]
+def _import(name: str) -> ModuleType:
+    if os.path.isabs(name):
+        return _import_file(name)
     try:
         __import__(name)
     except ModuleNotFoundError as error:

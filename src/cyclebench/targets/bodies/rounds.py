@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from cyclebench.targets.bodies import Body, Context
+from cyclebench.targets.bodies import Body, Context, Outcome, Provider
 from cyclebench.targets.bodies.live import CallableBody
 from cyclebench.targets.bodies.loops import Loops, repeated
 
@@ -55,8 +55,9 @@ class Rounds:
 
 
 class RoundsBody(Body):
-    def __init__(self, spec: dict[str, Any], context: Context) -> None:
-        rounds: Rounds = spec["rounds"]
+    warm_up_s = 0.0
+
+    def __init__(self, rounds: Rounds, context: Context) -> None:
         self._rounds = rounds
         super().__init__({"first": (lambda inputs: None, repeated)})
         if rounds.iterations > 1:
@@ -73,15 +74,16 @@ class RoundsBody(Body):
         self._rounds.begin()
         return repeated(calls)
 
-    def report(self) -> dict[str, Any]:
+    def outcome(self) -> Outcome:
         self._rounds.end()
         result = type(self._rounds.results[0])
-        if any(hasattr(result, name) for name in ("__await__", "gi_frame", "ag_frame")):
-            message = (
-                "It returns a coroutine or a generator, and only creating that is timed; run it to its end."
-            )
-            return {"notices": [("lazy-result", message)]}
-        return {}
+        return Outcome(is_lazy=any(hasattr(result, name) for name in ("__await__", "gi_frame", "ag_frame")))
 
 
-load = RoundsBody
+class PedanticRounds(Provider):
+    rounds: Rounds
+
+    is_live = True
+
+    def load(self, context: Context) -> Body:
+        return RoundsBody(self.rounds, context)

@@ -13,9 +13,10 @@ The loop calls through a pointer that the compiler cannot see, so the call is ne
 import re
 from collections.abc import Callable, Sequence
 
+from cyclebench.targets.bodies.native import NativeCode
 from cyclebench.targets.native.binding import Argument, Binding
 from cyclebench.targets.native.signature import Signature
-from cyclebench.targets.target import Spec, TargetOptions
+from cyclebench.targets.target import TargetOptions
 
 _PRELUDE = """\
 #line 1 "<cyclebench driver>"
@@ -52,20 +53,18 @@ def driver_source(bindings: Sequence[Binding], cxx: bool = False, by_address: bo
     return _PRELUDE + "".join(writer.source() for writer in writers)
 
 
-def driver_spec(library: object, number: int, binding: Binding, options: TargetOptions) -> Spec:
+def driver_code(library: object, number: int, binding: Binding, options: TargetOptions) -> NativeCode:
     """How a worker loads function `number` of a compiled driver."""
-    return {
-        "kind": "native",
-        "library": str(library),
-        "prefix": f"cb{number}_",
-        "hooks": ["bind", "result"],
+    return NativeCode(
+        str(library),
+        f"cb{number}_",
         # In a batch the call overlaps the body, so it cannot be subtracted. A fenced single call's can.
-        "roles": {"first": "body", "body": "body", "overhead": "nothing", "empty": "empty"},
-        "latency_roles": {"first": "body", "body": "body", "overhead": "empty"},
-        "buffers": binding.buffers(),
-        "call": binding.call(),
-        "expect": options.expect,
-    }
+        roles={"first": "body", "body": "body", "overhead": "nothing", "empty": "empty"},
+        latency_roles={"first": "body", "body": "body", "overhead": "empty"},
+        hooks=["bind", "result"],
+        buffers=binding.buffers(),
+        expect=options.expect,
+    )
 
 
 class _Writer:

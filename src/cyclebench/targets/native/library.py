@@ -7,15 +7,15 @@ from pathlib import Path
 
 from cyclebench.errors import UsageError
 from cyclebench.machine.project import project_path
+from cyclebench.targets.bodies.native import LibrarySymbol
 from cyclebench.targets.native.binding import bind
 from cyclebench.targets.native.compiler import build_library, find_compiler
-from cyclebench.targets.native.driver import driver_source, driver_spec
+from cyclebench.targets.native.driver import driver_code, driver_source
 from cyclebench.targets.native.flags import DEFAULT_FLAGS, LIBRARY_FLAGS, link_flags
 from cyclebench.targets.native.prototype import parse_prototype
 from cyclebench.targets.native.signature import VOID, Signature
 from cyclebench.targets.native.source import binding_target
-from cyclebench.targets.python import Inspect
-from cyclebench.targets.target import Target, TargetOptions
+from cyclebench.targets.target import Inspect, Target, TargetOptions
 from cyclebench.text import did_you_mean
 
 SYMBOL_PREFIX = "_" if sys.platform == "darwin" else ""
@@ -28,7 +28,7 @@ def library_target(library: str, symbol: str | None, options: TargetOptions, ins
     where = library
     if os.path.isfile(library):
         library, where = os.path.abspath(library), project_path(Path(library))
-    inspect({"kind": "native", "function": (library, symbol), "shown": where})
+    inspect(LibrarySymbol(library, symbol), where)
     if options.signature is None:
         raise UsageError(
             f"{where} does not say what {symbol} takes",
@@ -85,7 +85,6 @@ def _by_address(
     driver = build_library(
         compiler, f"the call to {signature.name}", [*DEFAULT_FLAGS, *LIBRARY_FLAGS], source, link_flags()
     )
-    target = binding_target(
-        where, binding, {**driver_spec(driver, 0, binding, options), "function": function}
-    )
-    return target._replace(build=compiler.describe(DEFAULT_FLAGS))
+    code = driver_code(driver, 0, binding, options)
+    code.symbol = function
+    return binding_target(where, binding, code)._replace(build=compiler.describe(DEFAULT_FLAGS))

@@ -10,6 +10,7 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from cyclebench.errors import MachineError, UsageError
+from cyclebench.targets.bodies.native import NativeCode
 from cyclebench.targets.native.compiler import build_library, find_compiler
 from cyclebench.targets.native.flags import link_flags
 from cyclebench.targets.target import Target, TargetOptions
@@ -64,18 +65,16 @@ def snippet_targets(snippets: Sequence[Snippet], options: TargetOptions) -> list
 
     targets = []
     for number, snippet in enumerate(snippets):
-        spec = {
-            "kind": "native",
-            "library": str(library),
-            "prefix": f"cb{number}_",
-            "hooks": [],
-            "roles": {"first": "one", "body": "long", "overhead": "short"},
-            "latency_roles": {"first": "one", "body": "one", "overhead": "none"},
-            "calls_per_turn": 2 * copies[number] * snippet.instructions,
-        }
+        code = NativeCode(
+            str(library),
+            f"cb{number}_",
+            roles={"first": "one", "body": "long", "overhead": "short"},
+            latency_roles={"first": "one", "body": "one", "overhead": "none"},
+            calls_per_loop=2 * copies[number] * snippet.instructions,
+        )
         name = clean_text(snippet.text)
         identifier = f"asm:{name}" + (f" [{clean_text(snippet.init)}]" if snippet.init else "")
-        targets.append(Target(identifier, name, spec, build=compiler.describe(options.cflags)))
+        targets.append(Target(identifier, name, code, build=compiler.describe(options.cflags)))
     return targets
 
 

@@ -6,9 +6,10 @@ from pathlib import Path
 
 from cyclebench.errors import UsageError
 from cyclebench.machine.project import project_path
+from cyclebench.targets.bodies import Provider
 from cyclebench.targets.native.binding import Binding, bind
 from cyclebench.targets.native.compiler import Compiler, build_library, find_compiler
-from cyclebench.targets.native.driver import driver_source, driver_spec
+from cyclebench.targets.native.driver import driver_code, driver_source
 from cyclebench.targets.native.flags import LIBRARY_FLAGS, compile_flags, link_flags
 from cyclebench.targets.native.signature import VOID, Signature
 from cyclebench.targets.target import Target, TargetOptions, selected
@@ -27,7 +28,7 @@ def source_targets(path: Path, function: str | None, options: TargetOptions, cxx
     # One that -k leaves out needs no arguments, and is listed only so that the caller can say so.
     wanted = [each for each in functions if selected(each.name, f"{where}:{each.name}", options.pattern)]
     if not wanted:
-        return [Target(clean_text(f"{where}:{each.name}"), each.name, {}) for each in functions]
+        return [Target(clean_text(f"{where}:{each.name}"), each.name, Provider()) for each in functions]
 
     bindings = [bind(each, others, options) for each in wanted]
     # -include takes any path, but would also go into the further sources that --ldflags names.
@@ -43,20 +44,27 @@ def source_targets(path: Path, function: str | None, options: TargetOptions, cxx
     )
     build = compiler.describe([*flags, *options.ldflags])
     return [
-        binding_target(where, binding, driver_spec(library, number, binding, options))._replace(build=build)
+        binding_target(where, binding, driver_code(library, number, binding, options))._replace(build=build)
         for number, binding in enumerate(bindings)
     ]
 
 
-def binding_target(where: str, binding: Binding, spec: dict[str, object]) -> Target:
+def binding_target(where: str, binding: Binding, provider: Provider) -> Target:
     """The id holds the arguments that the user chose, since other values make another benchmark."""
     name = binding.function.name
     chosen = [
         f"{each.parameter.name}={each.value}" for each in binding.arguments if each.source == "expression"
     ]
     identifier = f"{where}:{name}" + (f"[{', '.join(chosen)}]" if chosen else "")
-    spec = {**spec, "parameters": [each.name for each in binding.function.parameters]}
-    return Target(clean_text(identifier), name, spec, **binding.size_fields())
+    parameters = [each.name for each in binding.function.parameters]
+    return Target(
+        clean_text(identifier),
+        name,
+        provider,
+        call=binding.call(),
+        parameters=parameters,
+        **binding.size_fields(),
+    )
 
 
 def find_functions(

@@ -1,0 +1,217 @@
+"""From one side of a recording to a benchmark: its stored samples, its figures and what the reader must be told."""
+
+import copy
+import math
+from collections.abc import Sequence
+
+from cyclebench.analysis import exact, select, tuning
+from cyclebench.analysis.estimate import add_counts, add_figures, per_ns, reach, set_interval
+from cyclebench.analysis.per_call import Costs, costs_of, net_counts
+from cyclebench.analysis.raw_samples import RawSamples
+from cyclebench.analysis.shared_core import allow_for_sharing
+from cyclebench.model import Benchmark, Notice, Samples, notices
+from cyclebench.model.metrics import CYCLES, TIME
+from cyclebench.stats.intervals import FEWEST_REPLICATES
+from cyclebench.stats.location import mean, median, quantile
+from cyclebench.stats.percentiles import stepped_median
+
+STORED_SAMPLES, STORED_BLOCKS, STORED_EXCLUDED = 64, 32, 32
+OFF_CPU_SHARE = 0.1
+NOTICED_UNEVEN_SHARE = 0.03
+
+# Interrupts are kernel work too, so a counter of user mode always falls a little short of the estimate.
+USER_CYCLES_SHARE = 0.97
+
+
+def benchmark_of(raw: RawSamples, side: int) -> Benchmark:
+    benchmark, replicates = copy.deepcopy(raw.sides[side].benchmark), raw.of_side(side)
+    if not replicates:
+        return benchmark
+    benchmark.returned = replicates[0].returned
+    if tallies := [each.tally for each in replicates if each.tally]:
+        benchmark.info[tallies[0][0]] = median(count for _, count in tallies)
+    if benchmark.runner == "simulator":
+        exact.add_exact_counts(benchmark, replicates, raw.events)
+        return benchmark
+
+    costs, limit = costs_of(raw, side), raw.calibration.clean_limit
+    source = cycles_source(raw, side)
+    alone = None if raw.latency else select.select(costs, limit)
+    chosen = alone if alone and len(raw.sides) == 1 else _select_all(raw, costs, alone)
+    by_mean = not raw.latency and (chosen.uneven or len(raw.sides) > 1)
+    benchmark.estimator = "median" if raw.latency else "mean" if by_mean else "midmean"
+    benchmark.canary_level = raw.calibration.canary_level
+    benchmark.samples = [
+        _stored(each, kept, source, benchmark) for each, kept in zip(costs, chosen.kept, strict=True)
+    ]
+    add_figures(benchmark, source or "")
+    if not raw.sides[side].threaded:
+        allow_for_sharing(benchmark, costs, chosen, limit, raw.sides[side].interpreted)
+    reach(
+        benchmark,
+        1 - chosen.host_share if by_mean else min(1 + chosen.unexplained, 1),
+        max(1 + chosen.unexplained, 1),
+    )
+    if source == "estimated":
+        _allow_for_long_calls(benchmark, costs)
+    _check_resolution(benchmark, raw, side, source)
+    add_counts(benchmark, raw.events, "counted")
+    benchmark.notices += _observations(benchmark, raw, side, source, chosen)
+    return benchmark
+
+
+def too_few(raw: RawSamples, needed: int) -> Notice:
+    # A quarter more, since the next run will not go exactly as this one did.
+    return notices.few_replicates(raw.replicate_s and 1.25 * needed * raw.replicate_s, raw.more_replicates)
+
+
+def _select_all(raw: RawSamples, costs: Sequence[Costs], alone: select.Selection | None) -> select.Selection:
+    """For percentiles, in which the slow samples are the point, and for a comparison, whose verdict uses them all."""
+    judged = select.is_judged_by_canary(costs)
+    if alone is None:
+        shared = (
+            judged
+            and median(canary for each in costs for canary in each.canary) > raw.calibration.clean_limit
+        )
+        return select.Selection([range(len(each.ns)) for each in costs], shared)
+    return alone._replace(kept=list(map(select.steady_samples, costs)), shared=judged, unexplained=0.0)
+
+
+def cycles_source(raw: RawSamples, side: int) -> str | None:
+    """`counted`, `estimated` or None. A counter of user mode alone is not used for a body that enters the kernel."""
+    costs = costs_of(raw, side)
+    if raw.sides[side].threaded or not costs:
+        return None
+    if not all(len(each.counted) == len(each.ns) for each in costs):
+        return "estimated" if costs[0].estimated else None
+    if raw.cycles_scope == "user" and costs[0].estimated:
+        short = (
+            USER_CYCLES_SHARE * mean(each.estimated) - mean(each.counted) - each.resolution_ns * each.rates[0]
+            for each in costs
+        )
+        return "estimated" if median(short) > 0 else "counted"
+    return "counted"
+
+
+def _stored(costs: Costs, kept: Sequence[int], source: str | None, benchmark: Benchmark) -> Samples:
+    """A file holds a few dozen values for each worker: a fair share of its samples, or for a mean, blocks of them."""
+    counts = set(kept)
+    left_out = [at for at in range(len(costs.ns)) if at not in counts]
+    if benchmark.estimator == "mean":
+        size = math.ceil(len(kept) / STORED_BLOCKS) or 1
+        stored = [kept[at : at + size] for at in range(0, len(kept) - size + 1, size)] or [
+            [at] for at in left_out[:STORED_EXCLUDED]
+        ]
+    else:
+        size, step = 1, 1 if benchmark.mode == "latency" else max(len(kept) / STORED_SAMPLES, 1)
+        thinned = (kept[int(number * step)] for number in range(round(len(kept) / step)))
+        stored = [[at] for at in sorted([*thinned, *left_out[:STORED_EXCLUDED]])]
+
+    def values(series: Sequence[float], digits: int) -> list[float]:
+        return (
+            [float(f"{sum(map(series.__getitem__, block)) / size:.{digits}g}") for block in stored]
+            if series
+            else []
+        )
+
+    readings = costs.readings
+    return Samples(
+        calls=readings.calls * size,
+        cpu=readings.cpu,
+        ns=values(costs.ns, 7),
+        cycles=values(costs.counted, 10)
+        if source == "counted"
+        else values(costs.estimated if source else [], 7),
+        canary=values(costs.canary if source != "counted" or benchmark.mode != "latency" else [], 3),
+        excluded=[position for position, block in enumerate(stored) if block[0] not in counts],
+        overhead_ns=costs.overhead_ns,
+        empty_ns=costs.empty_ns,
+        resolution_ns=costs.resolution_ns,
+        step_ns=costs.step_ns,
+        counters={name: _blocks(net_counts(each, readings.calls)) for name, each in readings.events.items()},
+    )
+
+
+def _blocks(counts: Sequence[float]) -> list[float]:
+    size = math.ceil(len(counts) / STORED_BLOCKS)
+    return [float(f"{mean(counts[at : at + size]):.12g}") for at in range(0, len(counts) - size + 1, size)]
+
+
+def _allow_for_long_calls(benchmark: Benchmark, costs: Sequence[Costs]) -> None:
+    """Within a long call, the clock may have been at any rate that the probes saw, and the host may have taken time."""
+    assert benchmark.ns
+    exposure = min(benchmark.ns.value / tuning.LONG_CALL_NS, 1.0)
+    if exposure > 0.1:
+        rates = sorted(rate for each in costs for rate in each.rates)
+        swing = exposure * (1 - quantile(rates, 0.05) / quantile(rates, 0.95)) / 2
+        reach(benchmark, 1 - max(swing, exposure * tuning.LONG_CALL_SHARE), 1 + swing, [CYCLES])
+
+
+def resolution_of(raw: RawSamples, side: int) -> float | None:
+    """If a side cannot be told from an empty body, the most nanoseconds that it may cost."""
+    costs = costs_of(raw, side)
+    if raw.latency and cycles_source(raw, side) == "counted":
+        is_empty = median(median(each.counted) for each in costs) <= tuning.COUNTED_RESOLUTION_CYCLES
+        return costs[0].step_ns if is_empty else None
+    limits = [(each.empty_ns or 0) + each.resolution_ns for each in costs]
+    excess = (
+        max(_typical_ns(each, raw.latency), mean(each.ns) / 2) - limit
+        for each, limit in zip(costs, limits, strict=True)
+    )
+    return median(limits) if median(excess) <= 0 else None
+
+
+def _typical_ns(costs: Costs, latency: bool) -> float:
+    return stepped_median(costs.ns, costs.step_ns) if latency else median(costs.ns[-STORED_SAMPLES:])
+
+
+def _check_resolution(benchmark: Benchmark, raw: RawSamples, side: int, source: str | None) -> None:
+    """Let the intervals of a body that reads as empty reach from nothing to the most that it may cost."""
+    if (limit_ns := resolution_of(raw, side)) is None:
+        return
+    benchmark.notices.append(notices.below_resolution(raw.sides[side].interpreted, raw.latency))
+    for metric in (TIME, CYCLES):
+        if (figure := metric.figure(benchmark)) and figure.low is not None and figure.high is not None:
+            is_exact = figure.source == "counted" and raw.latency
+            limit = (
+                tuning.COUNTED_RESOLUTION_CYCLES if is_exact else limit_ns * per_ns(benchmark.samples, metric)
+            )
+            set_interval(benchmark, metric, min(figure.low, 0.0), max(figure.high, limit))
+
+
+def _observations(
+    benchmark: Benchmark, raw: RawSamples, side: int, source: str | None, chosen: select.Selection
+) -> list[Notice]:
+    assert benchmark.ns
+    costs, found = costs_of(raw, side), []
+    if benchmark.ns.low is None:
+        found.append(too_few(raw, FEWEST_REPLICATES))
+    if raw.sides[side].threaded:
+        found.append(notices.MULTI_THREADED)
+    elif source is None:
+        found.append(notices.no_cycles(raw.calibration.why_not_estimated, raw.why_not_counted))
+    elif source == "estimated" and benchmark.runner == "kernel":
+        found.append(notices.not_counted(raw.why_not_counted))
+    elif raw.cycles_scope == "user" and not costs[0].estimated:
+        found.append(notices.USER_CYCLES)
+    if unread := [event for event, scope in raw.events.items() if scope and not benchmark.counters[event]]:
+        found.append(notices.never_scheduled(unread))
+    if select.asleep_share(costs) > OFF_CPU_SHARE:
+        found.append(notices.SLEEPS)
+    typical_ns = median(each.ns[at] for each, kept in zip(costs, chosen.kept, strict=True) for at in kept)
+    if (
+        chosen.uneven
+        and abs(benchmark.ns.value - typical_ns) > NOTICED_UNEVEN_SHARE * abs(typical_ns)
+        and not benchmark.has_notice("below-resolution")
+    ):
+        found.append(notices.uneven(benchmark.ns.value, typical_ns))
+    firsts = [
+        (each.first_ticks * raw.calibration.ns_per_tick, each.first_faults)
+        for each in raw.of_side(side)
+        if each.first_ticks
+    ]
+    # Page faults make any first call slow, and say nothing about the code.
+    limit_ns = tuning.FIRST_CALL_FACTOR * benchmark.ns.value + tuning.FIRST_CALL_NS
+    if firsts and median(ns - tuning.FAULT_NS * faults for ns, faults in firsts) > limit_ns:
+        found.append(notices.slow_first_call(median(ns for ns, _ in firsts)))
+    return found

@@ -1,0 +1,174 @@
+"""From one side's readings to its costs per call. Ticks become time and cycles here, and nowhere else."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from cyclebench.analysis import tuning
+from cyclebench.analysis.raw_samples import Calibration, Counts, RawSamples, Readings
+from cyclebench.stats.location import median, midmean, quantile
+from cyclebench.stats.percentiles import stepped_median
+
+MULTIPLY_CYCLES = (2, 3, 4, 5)
+CONTROL_WINDOW = 8
+MIN_TRIMMED_SAMPLES = 12
+
+# The CPU clock is read by a system call, so it is trusted only for larger losses than this.
+MIN_LOST_NS = 5_000
+
+
+@dataclass
+class Costs:
+    """One side in one replicate. Each list has an entry for each sample, or is empty."""
+
+    readings: Readings
+    ns: list[float]
+    """Less the overhead, and less the time that other processes took."""
+    overhead_ns: float
+    empty_ns: float | None
+    step_ns: float
+    asleep_share: float
+    start: int
+    """The first sample after a slow start."""
+    rates: list[float] = field(default_factory=list)
+    """The core's clock, in cycles per nanosecond."""
+    estimated: list[float] = field(default_factory=list)
+    counted: list[float] = field(default_factory=list)
+    canary_before: list[float] = field(default_factory=list)
+    canary: list[float] = field(default_factory=list)
+    """The worst of those around the sample, in cycles per instruction."""
+    memo: dict[object, object] = field(default_factory=dict)
+
+    @property
+    def resolution_ns(self) -> float:
+        """How far above an empty body's reading a body must be, to be told from one."""
+        loop_ns = abs(self.overhead_ns + (self.empty_ns or 0))
+        return (
+            tuning.RESOLUTION_SHARE * loop_ns
+            + self.step_ns / 2
+            + tuning.NATIVE_RESOLUTION_NS * self.readings.native_call
+        )
+
+
+def multiply_cycles(
+    cycle_ticks: Sequence[float], multiply_ticks: Sequence[float], machine: str | None
+) -> int | None:
+    """The multiply's latency, if its ratio to the add's is a whole number. A sibling thread slows adds more."""
+    cycle = quantile(sorted(cycle_ticks), 0.15)
+    ratio = quantile(sorted(multiply_ticks), 0.15) / cycle if cycle > 0 else 0.0
+    # No x86 core takes 2, which is what 3 looks like beside a very busy sibling.
+    possible = MULTIPLY_CYCLES[1:] if machine == "x86_64" else MULTIPLY_CYCLES
+    return next((whole for whole in possible if abs(ratio / whole - 1) <= tuning.NEAR_WHOLE), None)
+
+
+def costs_of(raw: RawSamples, side: int) -> list[Costs]:
+    return [
+        per_call(each, raw.calibration, raw.latency, raw.sides[side].threaded) for each in raw.of_side(side)
+    ]
+
+
+def per_call(readings: Readings, calibration: Calibration, latency: bool, threaded: bool) -> Costs:
+    """The scheduler asks after every replicate, so the answer is kept with the readings."""
+    key = f"{calibration.hz, calibration.multiply_cycles, latency, threaded}"
+    if key not in vars(readings):
+        vars(readings)[key] = _convert(readings, calibration, latency, threaded)
+    costs: Costs = vars(readings)[key]
+    return costs
+
+
+def _convert(readings: Readings, calibration: Calibration, latency: bool, threaded: bool) -> Costs:
+    scale, step = calibration.ns_per_tick / readings.calls, calibration.step_ticks
+    rates = _cycles_per_tick(readings, calibration.multiply_cycles)
+    overhead = _steady(readings.overhead_ticks, latency, step, rates)
+    elapsed = [ticks - fixed for ticks, fixed in zip(readings.ticks, overhead, strict=True)]
+    on_cpu, own = _without_absences(readings, elapsed, calibration.ns_per_tick)
+    # A percentile is of what a caller waits, and the threads that a body waits behind may be its own.
+    ns = [each * scale for each in (elapsed if latency or threaded else own)]
+    costs = Costs(
+        readings,
+        ns,
+        overhead_ns=midmean(overhead) * scale,
+        empty_ns=(midmean(readings.empty_ticks) - midmean(overhead)) * scale
+        if readings.empty_ticks
+        else None,
+        step_ns=step * scale,
+        asleep_share=1 - sum(on_cpu) / sum(own) if sum(own) > 0 else 0.0,
+        start=0 if latency else _steady_from(ns),
+        counted=net_counts(readings.cycles, readings.calls, latency) if readings.cycles else [],
+    )
+    if rates:
+        costs.rates = [rate / calibration.ns_per_tick for rate in rates]
+        costs.estimated = [busy * rate / readings.calls for busy, rate in zip(on_cpu, rates, strict=True)]
+        costs.canary_before = [
+            ticks * rate for ticks, rate in zip(readings.canary_before, rates, strict=True)
+        ]
+        costs.canary = [
+            before if before > ticks * rate else ticks * rate
+            for before, ticks, rate in zip(costs.canary_before, readings.canary_after, rates, strict=True)
+        ]
+    return costs
+
+
+def net_counts(counts: Counts, calls: int, latency: bool = False) -> list[float]:
+    fixed = _steady(counts.control, latency, 0.0, [])
+    return [(count - each) / calls for count, each in zip(counts.body, fixed, strict=True)]
+
+
+def _steady(control: Sequence[float], latency: bool, step: float, rates: Sequence[float]) -> list[float]:
+    """A control's value at each sample: that of its neighbours, so that it follows the machine but not one spike."""
+    if latency and rates:
+        # It takes a fixed number of cycles, and not of ticks, when the core's clock moves.
+        cycles = stepped_median(
+            [each * rate for each, rate in zip(control, rates, strict=True)], step * median(rates)
+        )
+        return [cycles / rate for rate in rates]
+    if latency:
+        return [stepped_median(control, step)] * len(control)
+    steady: list[float] = []
+    for at in range(0, len(control), CONTROL_WINDOW):
+        steady += [
+            midmean(control[max(min(at, len(control) - CONTROL_WINDOW), 0) : at + CONTROL_WINDOW])
+        ] * CONTROL_WINDOW
+    return steady[: len(control)]
+
+
+def _without_absences(
+    readings: Readings, elapsed: list[float], ns_per_tick: float
+) -> tuple[list[float], list[float]]:
+    """Each sample's ticks on the CPU, and those with its sleep. Dropping preempted samples would favour short calls."""
+    fixed_ns = median(readings.overhead_cpu_ns) if readings.overhead_cpu_ns else 0.0
+    if fixed_ns <= 0:  # The CPU clock was not read, or moves only at timer ticks.
+        return elapsed, elapsed
+    on_cpu, own = list(elapsed), list(elapsed)
+    for at, cpu_ns in enumerate(readings.cpu_ns):
+        if elapsed[at] * ns_per_tick > cpu_ns - fixed_ns + MIN_LOST_NS:
+            on_cpu[at] = own[at] = max(cpu_ns - fixed_ns, 0.0) / ns_per_tick
+            if readings.slept[at]:
+                waited = max(readings.waited_ns[at] / ns_per_tick - readings.outside_ticks[at], 0.0)
+                own[at] = max(elapsed[at] - waited, on_cpu[at])
+    return on_cpu, own
+
+
+def _cycles_per_tick(readings: Readings, latency: int | None) -> list[float]:
+    """From each sample's own two chains, unless an interrupt hit one."""
+    befores, afters, rates = readings.multiply_before, readings.multiply_after, []
+    for at, (before, after) in enumerate(zip(befores, afters, strict=True) if latency else ()):
+        if not abs(before - after) < tuning.CHAINS_AGREE_WITHIN * before:
+            near = slice(max(0, at - 2), at + 3)
+            usual = median(befores[near] + afters[near]) if len(befores) > 1 else min(before, after)
+            before, after = (
+                each if abs(each - usual) <= tuning.CHAINS_AGREE_WITHIN * usual else usual
+                for each in (before, after)
+            )
+        rates.append(2 * (latency or 0) / max(before + after, 1e-9))
+    return rates
+
+
+def _steady_from(ns: Sequence[float]) -> int:
+    """Where a run of leading samples ends that are all slower than nearly all of the second half, as a JIT's are."""
+    half = len(ns) // 2
+    if len(ns) < MIN_TRIMMED_SAMPLES:
+        return 0
+    limit = quantile(sorted(ns[half:]), 0.9) * 1.02
+    start = next((at for at in range(half) if ns[at] <= limit), half)
+    # A lone slow sample may as well be the body's rare cost.
+    return start if start > 1 else 0

@@ -1,0 +1,131 @@
+"""A recording: all that a runner saw of one task. Nothing else decides a figure."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+from cyclebench.analysis.tuning import CLEAN_MARGIN
+from cyclebench.model import Benchmark, Figure, Notice
+from cyclebench.model.comparison import DEFAULT_THRESHOLD
+from cyclebench.model.metrics import TIME, Metric
+
+COLUMNS = (
+    *(
+        "ticks",
+        "overhead_ticks",
+        "empty_ticks",
+        "cpu_ns",
+        "overhead_cpu_ns",
+        "slept",
+        "waited_ns",
+        "outside_ticks",
+    ),
+    *("multiply_before", "canary_before", "multiply_after", "canary_after"),
+)
+"""The fields of `Readings` that the core fills, in the order of `cb_sample`."""
+
+
+class Calibration(Struct, frozen=True):
+    """What the samples were taken under."""
+
+    hz: float
+    step_ticks: float
+    multiply_cycles: int | None
+    why_not_estimated: str = ""
+    canary_level: Figure | None = None
+    """The canary's cycles per instruction on an idle core, as far as is known."""
+
+    @property
+    def ns_per_tick(self) -> float:
+        return 1e9 / self.hz
+
+    @property
+    def clean_limit(self) -> float:
+        return self.canary_level.value * CLEAN_MARGIN if self.canary_level else float("inf")
+
+
+class Counts(Struct):
+    """A counter's reading across each batch, and across its control."""
+
+    body: list[float]
+    control: list[float]
+
+
+class Readings(Struct, kw_only=True, omit_defaults=True, dict=True):
+    """One side in one replicate. A list has an entry for each sample, or is empty. The sides' entries line up."""
+
+    calls: int
+    """In each sample."""
+    cpu: int | None = None
+    ticks: list[float] = []
+    overhead_ticks: list[float] = []
+    empty_ticks: list[float] = []
+    cpu_ns: list[float] = []
+    overhead_cpu_ns: list[float] = []
+    slept: list[float] = []
+    waited_ns: list[float] = []
+    """For a CPU, during the batch or the `outside_ticks` around it."""
+    outside_ticks: list[float] = []
+    multiply_before: list[float] = []
+    """The probes are in ticks per instruction."""
+    canary_before: list[float] = []
+    multiply_after: list[float] = []
+    canary_after: list[float] = []
+    cycles: Counts | None = None
+    events: dict[str, Counts] = {}
+    """From passes of their own."""
+    first_ticks: float | None = None
+    """Of the first call, unless that says nothing about the code."""
+    first_faults: int = 0
+    native_call: bool = False
+    returned: str | None = None
+    tally: tuple[str, float] | None = None
+
+
+class Side(Struct, kw_only=True):
+    benchmark: Benchmark
+    """What the target is, with no figures. Its status says whether it failed."""
+    interpreted: bool = True
+    threaded: bool = False
+
+
+class Criteria(Struct, frozen=True):
+    """What a comparison is judged by."""
+
+    metric: Metric = TIME
+    threshold: float = DEFAULT_THRESHOLD
+    limit: float | None = None
+    """The gate's, as a fraction."""
+    comparisons: int = 1
+    """In the whole command. Every interval is corrected for their number."""
+
+
+class RawSamples(Struct, kw_only=True):
+    """Several sides are a comparison with the first."""
+
+    sides: list[Side]
+    size: int | None = None
+    calibration: Calibration
+    replicates: list[dict[int, Readings]] = []
+    cycles_scope: Literal["user", "kernel", "both"] | None = None
+    why_not_counted: str = "the counter missed some of the work"
+    events: dict[str, Literal["user", "kernel", "both"] | None] = {}
+    """Each that was asked for, with its scope if it could be counted."""
+    criteria: Criteria = Criteria()
+    looks_before: int = 0
+    stopped_early: bool = False
+    """With the looks that came before the last, this sets the error rate that is left for the verdict."""
+    replicate_s: float | None = None
+    """What one more replicate would cost, where time limits their number."""
+    more_replicates: str = ""
+    """How to get more, where it does not."""
+    notices: list[Notice] = []
+    """For its comparisons."""
+
+    @property
+    def latency(self) -> bool:
+        return self.sides[0].benchmark.mode == "latency"
+
+    def of_side(self, side: int) -> list[Readings]:
+        failed = self.sides[side].benchmark.status == "failed"
+        return [] if failed else [each[side] for each in self.replicates if side in each]

@@ -1,0 +1,111 @@
+"""Chooses the samples that count, and judges whether their cost is uneven. No sample is left out for being slow."""
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple, cast
+
+from cyclebench.analysis import tuning
+from cyclebench.analysis.per_call import Costs
+from cyclebench.stats.location import mean, median, midmean
+
+MIN_CLEAN_SAMPLES = 6
+MAX_ASLEEP_SHARE = 0.5
+
+Kept = Sequence[Sequence[int]]
+"""For each replicate, the indices of some samples."""
+
+
+class Selection(NamedTuple):
+    kept: Kept
+    """A replicate that never had a core to itself may have none."""
+    shared: bool = False
+    """Whether samples from a shared core are among them."""
+    uneven: bool = False
+    """Whether a minority of calls sets the mean apart from the typical call, so that the mean must be the figure."""
+    unexplained: float = 0.0
+    """Otherwise, the share by which the mean is still higher than interrupts explain."""
+    host_share: float = tuning.INTERRUPT_SHARE
+    """How much of a mean of these samples may be the host's doing."""
+
+
+def asleep_share(costs: Sequence[Costs]) -> float:
+    return mean([each.asleep_share for each in costs])
+
+
+def is_judged_by_canary(costs: Sequence[Costs]) -> bool:
+    return bool(costs[0].canary) and asleep_share(costs) <= MAX_ASLEEP_SHARE
+
+
+def steady_samples(costs: Costs) -> range:
+    return range(costs.start, len(costs.ns))
+
+
+def clean_samples(costs: Costs, limit: float) -> list[int]:
+    """Those that had the core to themselves, if there are enough to stand for the replicate.
+
+    A long call ends beside a busy sibling more often than a short one does. So one that starts on an idle core
+    still counts if it took longer than any sibling could explain.
+    """
+    if costs.memo.get("limit") != limit:
+        steady, sibling_ns = steady_samples(costs), tuning.MAX_SLOWDOWN * median(costs.ns) / limit
+        clean = [
+            at
+            for at in steady
+            if costs.canary[at] <= limit
+            or (costs.canary_before[at] <= limit and costs.ns[at] > sibling_ns * costs.canary[at] > 0)
+        ]
+        costs.memo |= {
+            "limit": limit,
+            "clean": clean if len(clean) >= min(MIN_CLEAN_SAMPLES, math.ceil(len(steady) / 2)) else [],
+        }
+    return cast(list[int], costs.memo["clean"])
+
+
+def least_shared(costs: Costs) -> list[int]:
+    ordered = sorted(steady_samples(costs), key=costs.canary.__getitem__)
+    return sorted(ordered[: max(MIN_CLEAN_SAMPLES, len(ordered) // 6)])
+
+
+def select(costs: Sequence[Costs], limit: float) -> Selection:
+    """For the figure of one benchmark."""
+    steady = list(map(steady_samples, costs))
+    if not is_judged_by_canary(costs):
+        return _judged(costs, Selection(steady))
+    clean = [clean_samples(each, limit) for each in costs]
+    busy = 1 - sum(map(len, clean)) / sum(map(len, steady))
+    host_share = tuning.INTERRUPT_SHARE + tuning.HIDDEN_BURST_SHARE * busy
+    if not any(clean):
+        chosen = _judged(costs, Selection(steady, True, host_share=host_share))
+        return chosen if chosen.uneven else chosen._replace(kept=list(map(least_shared, costs)))
+    chosen = _judged(costs, Selection(clean, host_share=host_share))
+    if not chosen.uneven and busy > 0.5:
+        # So few samples may have missed a rare cost.
+        mixed = _judged(costs, Selection(steady, True, host_share=tuning.MIXED_SHARE))
+        return mixed._replace(host_share=host_share) if mixed.uneven else chosen
+    return chosen
+
+
+def _judged(costs: Sequence[Costs], chosen: Selection) -> Selection:
+    """A cost is uneven if it shows in two replicates: one alone may have met a pause that the system did not own up to."""
+    sums = [_excess(each, kept) for each, kept in zip(costs, chosen.kept, strict=True) if kept]
+    excess = sum(each for each, _ in sums) / sum(whole for _, whole in sums)
+    showing = sum(each * math.copysign(1, excess) > chosen.host_share * whole for each, whole in sums)
+    if abs(excess) > chosen.host_share and showing >= min(2, len(sums)):
+        return chosen._replace(uneven=True)
+    return chosen._replace(unexplained=excess if abs(excess) > tuning.INTERRUPT_SHARE else 0.0)
+
+
+def _excess(costs: Costs, kept: Sequence[int]) -> tuple[float, float]:
+    """What these samples add up to beyond as many typical ones, and what those would, with the loop around them."""
+    if (key := ("excess", len(kept))) not in costs.memo:
+        # In cycles, so that a moving clock does not look uneven.
+        rate = costs.rates[0] if costs.rates else 1.0
+        values = (
+            [costs.ns[at] * costs.rates[at] for at in kept] if costs.rates else [costs.ns[at] for at in kept]
+        )
+        typical = midmean(values) * len(values)
+        costs.memo[key] = (
+            sum(values) - typical,
+            abs(typical) + (costs.overhead_ns + costs.step_ns) * rate * len(values),
+        )
+    return cast(tuple[float, float], costs.memo[key])

@@ -1,0 +1,64 @@
+"""Every constant that was fitted to a host, with where it was measured. All were KVM guests with two CPUs."""
+
+# The reference chains
+
+NEAR_WHOLE = 0.05
+"""How far from a whole number of adds a multiply may read. Zen 3, Zen 5 and Skylake read within 2.5%."""
+CHAINS_AGREE_WITHIN = 0.02
+"""Past this, an interrupt hit one of a sample's two chains. Zen 3's turbo moves less within a sample."""
+X86_PATIENCE_S = 1.0
+"""On Zen 3, a sibling slowed the add chain by a third or more, for tens of milliseconds on end."""
+LONG_CALL_NS, LONG_CALL_SHARE = 10e6, 0.05
+"""Two probes say little about a long call. On Skylake, one of 100 ms read 3.3% high, and up to 5%."""
+
+# The canary
+
+CLEAN_MARGIN = 1.05
+LEVEL_SHARE = 0.03
+"""The quantile that is taken for an idle core's. Skylake's was idle for 15% of samples, which read within 3% of it."""
+BRANCH_ALONE, BRANCH_SHARED = 1.2, 1.4
+"""Cycles for a turn of the branch loop. Zen 3 and Zen 4 take 1 alone, and 1.5 to 2 beside a stalled sibling."""
+JUMP_PREDICTED, JUMP_UNPREDICTED = 5.0, 10.0
+"""Cycles for a turn of the jump loop. Skylake takes 2 when it predicts the jump, and 21 when it does not."""
+
+# A shared core
+
+MAX_SLOWDOWN, MIN_SLOWDOWN = 2.2, 1.01
+"""What a busy sibling can cost. A Python loop lost 1.8 times on Zen 5, and 1.9 on Skylake."""
+LIGHT_TO_HEAVY, LOSS_PER_SWING = 0.35, 3.5
+"""Between a light sibling and a heavy one, Zen 3's canary swings by 35%. Chains and hashes there had lost at most
+2.6 times as much as they swung themselves."""
+MIN_SWING, MAX_SWING = 0.05, 0.1
+"""The canary's swing that tells anything, and the body's past which anything is possible. Zen 3."""
+
+# How far the host alone can lift a mean above the typical sample
+
+INTERRUPT_SHARE = 0.01
+"""Timer and hypervisor interrupts. On Zen 5 they added 0.1 to 0.8% to a multiply chain."""
+HIDDEN_BURST_SHARE = 0.08
+"""A sibling's bursts that fall between two clean canaries, if the core is always busy. On Skylake, busy for 85% of
+samples, they added 4 to 6% to a loop of 450 us."""
+MIXED_SHARE = 0.5
+"""Clean and shared samples together. A sibling that is busy for a quarter of them adds up to 30% (Skylake)."""
+
+# Samples
+
+BATCH_NS, BATCH_STEPS = 30_000, 1000
+"""Short batches dodge interrupts, and fit between a sibling's bursts. Zen's timer steps by 10 ns."""
+PAIRED_BATCH_NS = 120_000
+"""On Zen 5, handing over the CPU and the probes take about 20 us for each sample."""
+RESOLUTION_SHARE, NATIVE_RESOLUTION_NS = 0.15, 0.6
+"""How far an empty body's reading moves with its address, as a share of the loop's cost and for a native call. Zen 3."""
+COUNTED_RESOLUTION_CYCLES = 1.0
+"""A counter sees single cycles, but where the empty call's code lies is worth as much. QEMU's PMU."""
+CALL_OVERLAP_CYCLES = 16
+"""A function's first cycles overlap the call, which we subtract. Measured at 12 on Zen 3."""
+FIRST_CALL_FACTOR, FIRST_CALL_NS, FAULT_NS = 5, 40_000, 4_000
+"""What cold caches add to a first call, and what each page fault does. Zen 3."""
+
+# Saved files
+
+DRIFT = {"ns": 0.08, "cycles": 0.025}
+EVENT_DRIFT = 0.05
+"""The standard deviation of a figure between runs, beyond what its own interval shows. From Zen 5, whose clock
+moved by 26% between runs; not checked elsewhere."""

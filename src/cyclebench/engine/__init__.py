@@ -1,1 +1,0 @@
-"""Plans a measurement, runs its workers and turns their samples into figures."""

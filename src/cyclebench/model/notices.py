@@ -1,0 +1,263 @@
+"""The wording of every notice. One that depends on facts is a function of them."""
+
+from collections.abc import Sequence
+
+from cyclebench.model.figure import Notice
+from cyclebench.units import format_ns, format_number, format_percent
+
+MAX_NAMED = 8
+
+
+def _named(names: Sequence[str]) -> str:
+    more = f" and {len(names) - MAX_NAMED} more" if len(names) > MAX_NAMED else ""
+    return ", ".join(names[:MAX_NAMED]) + more
+
+
+# The command as a whole
+
+INTERRUPTED = Notice("interrupted", "The run was stopped; only finished results are here.")
+SIZE_UNUSED = Notice(
+    "size-unused", "No target takes a size, so each was measured once. Give it a `size` parameter."
+)
+BUDGET_UNUSED = Notice(
+    "budget-unused", "--budget does not apply to --simulate, which makes the same calls on every run."
+)
+
+
+def timebase_fallback(what_happened: str) -> Notice:
+    return Notice("timebase-fallback", what_happened)
+
+
+def unavailable(reason: str) -> Notice:
+    return Notice("unavailable", reason)
+
+
+# A benchmark's figures
+
+_SHARED_ADVICE = "Run again or raise --budget. The sides of a comparison share the core alike."
+SHARED_THROUGHOUT = Notice(
+    "shared-core",
+    "Something else, most likely a sibling hyperthread, used the core during these samples. The figure may be too "
+    f"high, and its interval allows for that. {_SHARED_ADVICE}",
+)
+SHARED_MOSTLY = Notice(
+    "shared-core",
+    "Something else, most likely a sibling hyperthread, used the core for most of the run. Few samples ran on an "
+    f"idle core, so the interval is wider. {_SHARED_ADVICE}",
+)
+SLEEPS = Notice(
+    "off-cpu", "It sleeps or waits. That is in its time but not in its cycles, so judge it by time."
+)
+MULTI_THREADED = Notice(
+    "multi-threaded",
+    "It runs other threads or processes, so it was not pinned, has no cycles, and any events are the calling "
+    "thread's alone. For cycles, hold it to one thread (for BLAS, OMP_NUM_THREADS=1).",
+)
+USER_CYCLES = Notice(
+    "user-only", "The cycles leave out any work in the kernel, which may not be counted here."
+)
+LAZY_RESULT = Notice(
+    "lazy-result",
+    "It returns a generator or a coroutine, so only creating that is timed; consume it, as with list().",
+)
+FIXED_HASH_SEED = Notice(
+    "fixed-hash-seed",
+    "PYTHONHASHSEED is set, so every worker has the same seed and the interval misses its effect on dicts and sets. "
+    "Unset it for this command.",
+)
+
+
+def no_cycles(why_not_estimated: str, why_not_counted: str) -> Notice:
+    return unavailable(f"No cycles: {why_not_estimated}, and {why_not_counted.rstrip('.')}.")
+
+
+def not_counted(reason: str) -> Notice:
+    return Notice("no-counter", f"Cycles come from the timer and a reference chain, because {reason}.")
+
+
+def cannot_count(events: Sequence[str], reason: str) -> Notice:
+    return unavailable(f"Cannot count {', '.join(events)}: {reason}.")
+
+
+def never_scheduled(events: Sequence[str]) -> Notice:
+    return cannot_count(events, "it never got a hardware counter; stop other users of the PMU, such as perf")
+
+
+def few_replicates(needed_s: float | None, remedy: str = "") -> Notice:
+    """`needed_s` is the budget that would do. Where time is not what was short, `remedy` says what was."""
+    if needed_s is None:
+        return Notice("few-replicates", f"There are too few replicates for an interval. {remedy}")
+    seconds = f"{float(f'{needed_s:.2g}'):g}"
+    return Notice("few-replicates", f"An interval needs about {seconds} s here: use --budget {seconds}.")
+
+
+def below_resolution(interpreted: bool, single_calls: bool) -> Notice:
+    remedy = (
+        "Python folds constants, so keep its inputs in variables, or give it more work."
+        if interpreted
+        else "If the compiler removed the work, return its result or pass it to CB_KEEP() from cyclebench.h."
+    )
+    batches = "Batches resolve far less than single calls do. " * single_calls
+    return Notice("below-resolution", f"It cannot be told from an empty body. {batches}{remedy}")
+
+
+def uneven(mean_ns: float, median_ns: float) -> Notice:
+    return Notice(
+        "uneven",
+        f"Some calls are much {'slower' if mean_ns > median_ns else 'faster'} than the rest: mean "
+        f"{format_ns(mean_ns, 3)}, median {format_ns(median_ns, 3)}. The figure is the mean.",
+    )
+
+
+def slow_first_call(first_ns: float) -> Notice:
+    return Notice(
+        "slow-first-call",
+        f"The first call took {format_ns(first_ns, 2)}, far more than the rest. "
+        "If it changes or caches its input, give each call its own with fresh=True.",
+    )
+
+
+def in_caller(reason: str) -> Notice:
+    return Notice(
+        "single-process",
+        f"Measured in the caller, because {reason}. The interval misses the effect of memory layout, sides can "
+        "affect each other, and no timeout applies. Name the target as 'file.py:function' to get fresh processes.",
+    )
+
+
+PEDANTIC = Notice(
+    "single-process",
+    "pedantic() makes only the calls that it names, in the test's own process. The interval misses the effect "
+    "of memory layout; benchmark(...) does not.",
+)
+
+
+def fewer_trials(taken: int, wanted: int) -> Notice:
+    return Notice(
+        "fewer-trials", f"The budget allowed {taken:,} of {wanted:,} calls. Raise --budget for the rest."
+    )
+
+
+def too_few_sizes(needed: int) -> Notice:
+    return Notice("nonlinear", f"Two sizes cannot show that the cost is a line; give {needed} or more.")
+
+
+NONLINEAR = Notice(
+    "nonlinear",
+    "No fixed cost plus a cost per unit describes these sizes. Read them singly, or try a narrower range.",
+)
+
+# Simulated counts
+
+SYSTEM_CALLS = Notice(
+    "user-only",
+    "It makes system calls. The kernel's work and other processes' are not in the counts; judge it by time.",
+)
+UNEVEN_COUNTS = Notice("uneven", "Its calls differ in cost, so each figure is the mean of the batches.")
+
+
+def simulated(caches: str, inexact: Sequence[str]) -> Notice:
+    unlike = f" ({' and '.join(inexact)} may differ from this CPU's)" if inexact else ""
+    return Notice(
+        "simulated",
+        "There is no time and there are no cycles; for those, run without --simulate. Misses are those of a "
+        f"plain model with no prefetcher: {caches}{unlike}.",
+    )
+
+
+# Comparisons
+
+NO_RATIO = Notice(
+    "below-resolution",
+    "A side cannot be told from an empty body, so there is no ratio; the difference is judged.",
+)
+CONTENDED = Notice(
+    "off-cpu",
+    "In one file, other work took the CPU or the core, so its cost there is unknown. Measure it again.",
+)
+NO_SAVED_INTERVAL = Notice(
+    "few-replicates", "A file has no interval for it. Measure it again with no --budget."
+)
+
+
+def no_metric(label: str) -> Notice:
+    return unavailable(
+        f"A side has no {label}, for the reason that its benchmark gives. Compare by time instead."
+    )
+
+
+def no_saved_metric(label: str) -> Notice:
+    return unavailable(f"A file has no {label} for it. Measure it again.")
+
+
+def one_after_the_other(cause: str) -> Notice:
+    return Notice(
+        "separate-processes",
+        f"The sides cannot be loaded at once ({cause.rstrip('.')}), so they ran one after the other. "
+        "The interval is wider for it.",
+    )
+
+
+def least_change(fraction: float) -> Notice:
+    change = (
+        format_percent(fraction, signed=True) if fraction < 9 else f"{format_number(1 + fraction, 2)} times"
+    )
+    return Notice(
+        "least-change",
+        f"Between these files, only a change of {change} or more could trip the gate. Use compare --git to pair the sides.",
+    )
+
+
+def only_in_file(name: str) -> Notice:
+    return Notice("one-side-only", f"It is only in {name}, so it is not compared.")
+
+
+def different_machines(unlike: str) -> Notice:
+    return Notice(
+        "different-machines",
+        f"The files come from different CPUs or interpreters ({unlike}), which may be all that the verdicts show. "
+        "Use compare --git on one machine.",
+    )
+
+
+# Revisions
+
+NO_PROJECT_CODE = Notice("no-project-code", "It ran no file of this project, so the sides are the same code.")
+UNCHECKED_CHILD = Notice(
+    "unchecked-child",
+    "It starts Python with -I, -E, -S or its own PYTHONPATH, so that child may run the installed code on both sides. "
+    "Let it inherit the environment.",
+)
+
+
+def only_on_side(side: str, reason: str) -> Notice:
+    return Notice("one-side-only", f"It runs only at {side}, so it is not compared: {reason.rstrip('.')}.")
+
+
+def baseline_failed(side: str) -> Notice:
+    return Notice("baseline-failed", f"It exists at {side} but could not run there, so no gate can pass.")
+
+
+def own_file(name: str) -> Notice:
+    return Notice("own-file", f"{name} is itself the changed code, so each side runs its own version of it.")
+
+
+def own_benchmark(name: str, side: str, reason: str) -> Notice:
+    return Notice(
+        "own-file",
+        f"The working tree's {name} cannot run at {side} ({reason.rstrip('.')}), so each side runs its own version of it.",
+    )
+
+
+def shared_file(name: str) -> Notice:
+    return Notice(
+        "shared-file",
+        f"{name} has changed, and both sides run the working tree's version. To compare code in it, move that out.",
+    )
+
+
+def lent_files(names: Sequence[str]) -> Notice:
+    return Notice(
+        "lent-files",
+        f"Both sides see the checkout's ignored files, so a change in them is not measured: {_named(names)}.",
+    )

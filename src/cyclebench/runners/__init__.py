@@ -1,0 +1,1 @@
+"""The ways to run a plan. Each gives recordings, and decides no figure."""

@@ -1,0 +1,53 @@
+"""Counts per call, from batches of two lengths. Whatever a batch costs once drops out of their difference."""
+
+import math
+
+from cyclebench.runners.simulator.events import Counts
+from cyclebench.runners.simulator.process import SimulatedWorker
+from cyclebench.targets.target import Target
+from cyclebench.worker.messages import Load
+from cyclebench.worker.simulated import Batches, Instrument, Preparation
+
+# Lengths come from counts and never from time, so that every run makes the same calls.
+BATCH_INSTRUCTIONS = 5_000_000
+MAX_LOOPS = 10_000
+REPEATS, FEW_REPEATS = 6, 3
+
+
+def loops_for(instructions: int, max_loops: int) -> int:
+    """A power of ten: a cost that comes once in a round number of calls is then in every batch alike."""
+    affordable = min(BATCH_INSTRUCTIONS // max(instructions, 1), MAX_LOOPS, max_loops - 1)
+    return int(10 ** math.floor(math.log10(max(affordable, 1))))
+
+
+def simulate(
+    worker: SimulatedWorker, target: Target, size: int | None, seed: int
+) -> tuple[int, list[tuple[Counts, Counts]]]:
+    """The calls in each repeat, and for each repeat what those calls added to the body's batch and to its control's."""
+    worker.ask(Instrument(False))
+    loaded = worker.ask(Load(target.provider, size, seed))
+    control, is_python = "empty" if loaded.counts_over_empty else "overhead", target.provider.interpreted
+    worker.ask(Instrument(True, ("body", control) if is_python else ()))
+
+    # The simulated caches start empty, so this batch and the next also fill them.
+    (once,) = worker.counted(1, Batches([("body", 1)]))
+    (preparation,) = worker.counted(1, Preparation())
+    loops = loops_for(once["Ir"] + preparation["Ir"], loaded.max_loops)
+    is_long = once["Ir"] > 4 * BATCH_INSTRUCTIONS
+    warm_up = [(role, loops + 1) for role in ([control] if is_long else [control, "body"])]
+    worker.counted(len(warm_up), Batches(warm_up))
+
+    repeats: list[tuple[Counts, Counts]] = []
+    batches = [(role, length) for role in (control, "body") for length in (1, loops + 1)]
+    for repeat in range(FEW_REPEATS if is_long else REPEATS):
+        # Where Python's objects fall changes its allocator's path, so each repeat moves them.
+        idle_short, idle_long, short, long = worker.counted(
+            len(batches), Batches(batches, repeat if is_python else None)
+        )
+        repeats.append(
+            (
+                {key: long[key] - short[key] for key in long},
+                {key: idle_long[key] - idle_short[key] for key in long},
+            )
+        )
+    return loops * loaded.calls_per_loop, repeats

@@ -1,0 +1,1 @@
+"""Schedules workers: how many, for how long, and when to stop."""

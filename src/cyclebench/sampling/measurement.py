@@ -1,0 +1,51 @@
+"""Everything that is known so far about one task."""
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+from cyclebench.analysis.raw_samples import RawSamples
+from cyclebench.model import Notice
+from cyclebench.sampling.batch_size import Survey
+from cyclebench.sampling.host import Failure
+from cyclebench.sampling.plan import Task
+from cyclebench.sampling.worker_group import BatchSizes
+
+
+@dataclass
+class Measurement:
+    task: Task
+    raw: RawSamples
+    surveys: dict[int, Survey] = field(default_factory=dict)
+    sizes: BatchSizes | None = None
+    loading: Literal["together", "patiently", "apart"] = "together"
+    """Sides that cannot be loaded at once run `apart`, one after the other. One that is merely slow is waited for."""
+    clash: Failure | None = None
+    """What happened when they were loaded together."""
+    start_s: float = 0.0
+    """What a replicate costs beside its samples."""
+    long_replicate: Literal["wanted", "running", "done"] = "wanted"
+    """One replicate makes many calls, to meet a cost that comes only once in thousands."""
+    next_look: int = 0
+    done: bool = False
+
+    def sides(self) -> list[int]:
+        """Those that can still be measured."""
+        return [
+            side
+            for side, each in enumerate(self.task.sides)
+            if self.raw.sides[side].benchmark.status == "ok" and not each.absent
+        ]
+
+    def fail(self, side: int, error: str) -> None:
+        benchmark = self.raw.sides[side].benchmark
+        benchmark.status, benchmark.error = "failed", benchmark.error or error
+        if self.sizes:
+            self.sizes = self.sizes._replace(loops={each: self.sizes.loops[each] for each in self.sides()})
+
+    def note(self, side: int, notice: Notice) -> None:
+        if notice not in self.raw.sides[side].benchmark.notices:
+            self.raw.sides[side].benchmark.notices.append(notice)
+
+    def start_again(self) -> None:
+        """The replicates so far were taken in a way that has proved wrong."""
+        self.raw.replicates, self.long_replicate, self.next_look = [], "wanted", 0

@@ -1,0 +1,83 @@
+"""Decides how many replicates may run at once."""
+
+from collections.abc import Iterable, Sequence
+
+from cyclebench.analysis.per_call import per_call
+from cyclebench.analysis.raw_samples import RawSamples, Readings
+from cyclebench.sampling.host import Machine
+from cyclebench.sampling.plan import MAX_SIDES
+from cyclebench.stats.location import median
+from cyclebench.worker.messages import Reported
+
+DEFAULT_JOBS = 4
+MEMORY_SHARE = 0.25
+AGREE_WITHIN, ALONE_TO_CONFIRM = 1.15, 3
+
+
+class Overlap:
+    """The first replicate runs alone. Later ones overlap if it used nothing that they could meet at, and cost no more."""
+
+    def __init__(self, machine: Machine, jobs: int | None, sides: int) -> None:
+        # One CPU of each core, since its hyperthreads would slow each other.
+        first = {
+            min(core, key=lambda cpu: machine.cpus.index(cpu) if cpu in machine.cpus else 1 << 30)
+            for core in machine.cores
+        }
+        self.cpus = [cpu for cpu in machine.cpus if cpu in first] or machine.cpus
+        self._most = (
+            min(jobs or (DEFAULT_JOBS if sides > 1 else 1), len(self.cpus), MAX_SIDES // sides)
+            if machine.can_pin
+            else 1
+        )
+        self._memory_bytes = machine.memory_bytes
+        self._is_cleared = False
+        self._alone: list[list[float]] = []
+        self._beside: list[list[float]] = []
+
+    @property
+    def is_serial(self) -> bool:
+        return self._most == 1
+
+    @property
+    def needs_watching(self) -> bool:
+        return self._most > 1 and not self._is_cleared
+
+    @property
+    def jobs(self) -> int:
+        return self._most if self._is_cleared and not self.is_in_doubt else 1
+
+    def forbid(self) -> None:
+        self._most = 1
+
+    def clear(self, reports: Iterable[Reported]) -> None:
+        """From the first replicate's reports."""
+        self._is_cleared, resident_bytes = True, 1
+        for each in reports:
+            resident_bytes += each.resident_bytes or 0
+            if each.holds_resources or each.uses_resources:
+                self.forbid()
+        self._most = max(min(self._most, int(MEMORY_SHARE * self._memory_bytes / resident_bytes)), 1)
+
+    def add(self, raw: RawSamples, replicate: dict[int, Readings], alone: bool) -> None:
+        """A replicate of the plan's last task, which in a sweep is the largest."""
+        costs = (per_call(each, raw.calibration, raw.latency, False) for each in replicate.values())
+        (self._alone if alone else self._beside).append(
+            [median((each.estimated or each.ns)[-64:]) + each.overhead_ns for each in costs]
+        )
+
+    @property
+    def is_in_doubt(self) -> bool:
+        """Whether overlapped replicates cost more than any that ran alone. The host may just have become busier."""
+        return (
+            self._most > 1
+            and len(self._beside) > 1
+            and any(map(_costs_more, zip(*self._beside, strict=False), zip(*self._alone, strict=False)))
+        )
+
+    @property
+    def disagrees(self) -> bool:
+        return self.is_in_doubt and len(self._alone) >= ALONE_TO_CONFIRM
+
+
+def _costs_more(beside: Sequence[float], alone: Sequence[float]) -> bool:
+    return median(beside) > AGREE_WITHIN * max(alone)

@@ -1,0 +1,126 @@
+"""The passes over one loaded task: its timed samples, its events, and its workers' reports."""
+
+import math
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+from cyclebench.analysis.per_call import Costs, per_call
+from cyclebench.analysis.raw_samples import Readings
+from cyclebench.analysis.select import MAX_ASLEEP_SHARE
+from cyclebench.counters.spec import Spec
+from cyclebench.model import notices
+from cyclebench.sampling.measurement import Measurement
+from cyclebench.sampling.stopping import Effort
+from cyclebench.sampling.worker_group import BatchSizes, Taken, WorkerGroup, joined
+from cyclebench.worker.messages import Report, Reported
+
+MIN_SAMPLES, RETRY_SAMPLES, CLEAN_SAMPLES, EVENT_SAMPLES = 8, 48, 16, 16
+MAX_WARMED_S = 0.004
+TRIALS_PER_REQUEST, TRIALS_PER_PROBE, SHARED_PROBE_ROUND_S = 4096, 16, 2e-5
+
+# A replicate stops at its number of samples, unless that takes this much longer than was planned.
+OVERRUN, OVERRUN_S = 1.5, 0.01
+
+
+class Passes(NamedTuple):
+    cycles: Sequence[Spec]
+    """Counted beside the timed samples."""
+    events: Sequence[Mapping[str, Spec]] = ()
+
+
+def with_cycles(taken: Taken) -> Taken:
+    """A sample is never scaled, so a counter that missed one is not used."""
+    is_whole = taken.counts and len(taken.counts[0].body) == len(taken.readings.ticks)
+    taken.readings.cycles = taken.counts[0] if is_whole else None
+    return taken
+
+
+def samples_for(sizes: BatchSizes, duration_s: float) -> int:
+    return max(round(duration_s / sizes.round_s), MIN_SAMPLES if sizes.round_s < 1e-3 else 1)
+
+
+async def take_samples(
+    group: WorkerGroup, measurement: Measurement, sizes: BatchSizes, effort: Effort, passes: Passes
+) -> dict[int, Taken]:
+    """The timed samples of each side in `sizes`."""
+    # The warm-up comes in the same request as the samples, since a pause would undo it.
+    is_short = sizes.round_s < MAX_WARMED_S * len(sizes.loops) or min(sizes.loops.values()) > 1
+    warm_up_s = max(each.warm_up_s for each in group.loaded.values()) * is_short
+    deadline_s, taken = group.host.now_s() + effort.duration_s + effort.patience_s, dict[int, Taken]()
+    waits = effort.patience_s and group.calibrator.probe_turns
+
+    async def take(samples: int, limit_s: float, patience_s: float = 0.0, per_turn: int = 1) -> None:
+        search = group.search(patience_s, not measurement.task.sides[0].fills_caches) if waits else None
+        more = await group.sample(
+            sizes,
+            samples,
+            limit_s,
+            warm_up_s=warm_up_s,
+            per_turn=per_turn,
+            counters=passes.cycles,
+            search=search,
+        )
+        for side, each in more.items():
+            group.calibrator.observe(costs(group, measurement, side, with_cycles(each).readings).canary)
+            taken[side] = (
+                each._replace(readings=joined(taken[side].readings, each.readings)) if side in taken else each
+            )
+
+    def lacks_clean_samples() -> bool:
+        own, limit = costs(group, measurement, 0, taken[0].readings), group.calibrator.calibration.clean_limit
+        clean = sum(canary <= limit for canary in own.canary)
+        return clean < min(CLEAN_SAMPLES, len(own.canary) / 3) and own.asleep_share <= MAX_ASLEEP_SHARE
+
+    if effort.trials:
+        per_turn = TRIALS_PER_PROBE if sizes.round_s < SHARED_PROBE_ROUND_S * len(sizes.loops) else 1
+        for done in range(0, effort.trials, TRIALS_PER_REQUEST):
+            await take(min(effort.trials - done, TRIALS_PER_REQUEST), 1e6, per_turn=per_turn)
+        return taken
+    await take(
+        samples_for(sizes, effort.duration_s), OVERRUN * effort.duration_s + OVERRUN_S, effort.patience_s
+    )
+    while waits and (left_s := deadline_s - group.host.now_s()) > 0 and lacks_clean_samples():
+        await take(RETRY_SAMPLES, left_s, left_s)
+    return taken
+
+
+def costs(group: WorkerGroup, measurement: Measurement, side: int, readings: Readings) -> Costs:
+    raw = measurement.raw
+    return per_call(readings, group.calibrator.calibration, raw.latency, raw.sides[side].threaded)
+
+
+async def count_events(
+    group: WorkerGroup,
+    measurement: Measurement,
+    sizes: BatchSizes,
+    readings: Mapping[int, Readings],
+    passes: Passes,
+) -> None:
+    """Each group of counters has a pass of its own. One that a comparison is judged by is as long as the timed one."""
+    timed = min(len(each.ticks) for each in readings.values())
+    for events in passes.events:
+        is_judged = measurement.raw.criteria.metric.name in events
+        samples = (
+            timed if is_judged else max(min(timed, EVENT_SAMPLES), math.ceil(timed / 2 / len(passes.events)))
+        )
+        for side, taken in (
+            await group.sample(sizes, samples, counters=list(events.values()), counts_events=True)
+        ).items():
+            readings[side].events |= dict(zip(events, taken.counts, strict=False))
+
+
+async def report(
+    group: WorkerGroup, measurement: Measurement, side: int, readings: Readings, watched_loops: int = 0
+) -> Reported:
+    """Complete the readings with what the worker says of its calls, and check whose code those ran."""
+    task, loaded = measurement.task, group.loaded[side]
+    reported = await group.ask(side, Report(watched_loops))
+    if task.check:
+        task.check(task.sides[side], reported)
+    readings.returned, readings.tally = reported.outcome.returned, reported.outcome.tally
+    # Fresh inputs are never reused, and a suite knows its own state.
+    if not loaded.fresh and not task.sides[side].suite:
+        readings.first_ticks, readings.first_faults = loaded.first_ticks, loaded.first_faults
+    if reported.outcome.is_lazy:
+        measurement.note(side, notices.LAZY_RESULT)
+    return reported

@@ -1,0 +1,109 @@
+"""What to measure, and how much time it may take."""
+
+from collections.abc import Callable, Iterable, Sequence
+from typing import NamedTuple
+
+from cyclebench.analysis.raw_samples import Side
+from cyclebench.errors import UsageError
+from cyclebench.model import Benchmark, Notice, notices
+from cyclebench.targets.target import Target
+from cyclebench.worker.messages import Reported
+
+DEFAULT_TIMEOUT_S = 60.0
+MAX_SECONDS = 86_400
+MAX_TRIALS = 1_000_000
+MAX_SIDES = 64
+SMALLER_TIMED_OUT = "not tried, since a smaller size timed out; raise --timeout"
+
+Progress = Callable[[int, int, str], None]
+"""Told the plans done, their number and what is being measured."""
+
+
+class Settings(NamedTuple):
+    cpus: Sequence[int]
+    events: Sequence[str] = ()
+    budget_s: float | None = None
+    timeout_s: float = DEFAULT_TIMEOUT_S
+    trials: int | None = None
+    seed: int = 0
+    jobs: int | None = None
+
+    def check(self) -> "Settings":
+        for name, seconds in (("budget", self.budget_s), ("timeout", self.timeout_s)):
+            if seconds is not None and not (isinstance(seconds, int | float) and 0 < seconds <= MAX_SECONDS):
+                raise UsageError(
+                    f"the {name} {seconds!r} is out of range",
+                    f"give seconds, above 0 and up to {MAX_SECONDS}",
+                )
+        if self.trials is not None and not (isinstance(self.trials, int) and 1 <= self.trials <= MAX_TRIALS):
+            raise UsageError(f"{self.trials!r} trials is out of range", f"use 1 to {MAX_TRIALS:,}")
+        if not (isinstance(self.seed, int) and 0 <= self.seed < 1 << 63):
+            raise UsageError(
+                f"the seed {self.seed!r} is out of range", "use a whole number from 0 up, below 2**63"
+            )
+        if self.jobs is not None and not (isinstance(self.jobs, int) and self.jobs >= 1):
+            raise UsageError(f"{self.jobs!r} jobs is out of range", "use a whole number from 1 up")
+        return self
+
+
+class Task(NamedTuple):
+    """Targets at one size. Several are the sides of a comparison, and are sampled in turn."""
+
+    sides: Sequence[Target]
+    size: int | None
+    notices: Sequence[Notice] = ()
+    """For its comparisons."""
+    check: Callable[[Target, Reported], None] | None = None
+    """Raises unless a worker ran its own side's code."""
+
+    def size_of(self, side: int) -> int | None:
+        target = self.sides[side]
+        return target.sizes(None)[0] if target.size_use in ("none", "fixed") else self.size
+
+
+Plan = Sequence[Task]
+"""Tasks that share their workers: the sizes of a target, or the rows of a suite."""
+
+
+def plan_runs(targets: Iterable[Target], sizes: Sequence[int] | None) -> list[Plan]:
+    """A plan for each target, so that none sees what another left behind."""
+    plans: dict[object, list[Task]] = {}
+    for position, target in enumerate(targets):
+        plans.setdefault(target.suite or position, []).extend(
+            Task([target], size) for size in target.sizes(sizes)
+        )
+    return list(plans.values())
+
+
+def plan_comparison(sides: Sequence[Target], sizes: Sequence[int] | None) -> Plan:
+    if len(sides) > MAX_SIDES:
+        raise UsageError(
+            f"{len(sides)} targets are more than one comparison takes", f"pick {MAX_SIDES} at most, with -k"
+        )
+    own = [
+        size
+        for side in sides
+        if side.size_use in ("optional", "required")
+        for size in sizes or side.own_sizes
+    ]
+    defaults = [size for side in sides for size in side.sizes(None) if size is not None]
+    return [Task(sides, size) for size in dict.fromkeys(own or defaults)] or [Task(sides, None)]
+
+
+def blank_side(task: Task, side: int, latency: bool) -> Side:
+    """What a recording says of a side before anything is measured."""
+    target, size = task.sides[side], task.size_of(side)
+    benchmark = Benchmark(
+        id=target.id,
+        name=target.name,
+        mode="latency" if latency else "throughput",
+        size=size,
+        group=target.group,
+        side=target.side,
+        build=target.build,
+        call="".join(str(size) if piece is None else piece for piece in target.call) or None,
+        info={**target.info, **({"unit": target.unit} if target.unit and size is not None else {})},
+        notices=[*target.notices, *([notices.unavailable(target.absent)] if target.absent else [])],
+        disassembly=list(target.disassembly),
+    )
+    return Side(benchmark=benchmark, interpreted=target.provider.interpreted)

@@ -1,0 +1,340 @@
+"""The parent's handle on a replicate's workers: forks of a fresh interpreter, forks of the caller, or the caller itself."""
+
+import contextlib
+import fcntl
+import mmap
+import os
+import signal
+import subprocess
+import sys
+import tempfile
+import time
+import warnings
+from collections.abc import Callable, Iterator, Mapping, Set
+from typing import Any, NoReturn
+
+import cyclebench
+from cyclebench import _core
+from cyclebench.clock import timebase
+from cyclebench.errors import MachineError
+from cyclebench.machine.affinity import allowed_cpus, set_cpus
+from cyclebench.sampling.host import Failure
+from cyclebench.switches import debug, disabled
+from cyclebench.targets.target import Target
+from cyclebench.worker import resources, wire
+from cyclebench.worker.commands import Commands
+from cyclebench.worker.main import describe_error, supervise
+from cyclebench.worker.messages import Channel, Raised, Request, Start
+
+START_TIMEOUT_S = 60.0
+EXIT_PATIENCE_S = 2.0
+OUTPUT_TAIL_BYTES = 4000
+MAX_OUTPUT_BYTES = 1 << 24
+
+# The package's folders follow the two descriptors. Without `site`, nothing else would find it.
+_FIND_BARE = "p = sys.modules['cyclebench'] = type(sys)('cyclebench'); p.__path__ = sys.argv[3:]"
+_FIND = "sys.path.append(sys.argv[3])"
+
+_SIGNAL_REMEDIES = {
+    "SIGSEGV": "it touched memory that is not its own, such as the guard page after a buffer",
+    "SIGILL": "this CPU may lack one of its instructions",
+    "SIGKILL": "the machine may have run out of memory",
+}
+
+
+def now_s() -> float:
+    """From the core, since the caller may have patched `time`."""
+    return _core.os_clock_ns() / 1e9
+
+
+def launch_of(sides: Mapping[int, Target]) -> object:
+    """All that fresh workers for these sides depend on."""
+    return [(side, each.provider.interpreted, each.project) for side, each in sides.items()]
+
+
+class ChildWorkers:
+    """Each side is a process group of its own, under a supervisor that leaves nothing behind."""
+
+    in_caller = False
+    earlier_s = 0.0
+
+    def __init__(self, sides: Mapping[int, Target], layout: int) -> None:
+        self._cleanup = contextlib.ExitStack()
+        self._requests: dict[int, int] = {}
+        self._replies: dict[int, int] = {}
+        self._outputs: dict[int, int] = {}
+        self._awaited: list[int] = []
+        self._answers: dict[int, Any] = {}
+        self._failed: Failure | None = None
+        try:
+            with contextlib.ExitStack() as theirs:
+                status = theirs.enter_context(tempfile.TemporaryFile())
+                status.truncate(wire.STATUS_BYTES)
+                self._page = mmap.mmap(status.fileno(), wire.STATUS_BYTES)
+                self._words = memoryview(self._page).cast("q")
+                turns = {side: _pipe(self._cleanup, theirs) for side in sides}
+                start = Start(
+                    channels=[self._channel(side, sides[side], turns[side][0], theirs) for side in sides],
+                    hand_to=tuple(turns[side][1] if side in turns else -1 for side in range(max(sides) + 1)),
+                    layout=layout,
+                    modules=list({type(each.provider).__module__ for each in sides.values()}),
+                    path=[
+                        os.getcwd(),
+                        *(os.path.abspath(entry) for entry in sys.path if isinstance(entry, str)),
+                    ],
+                    os_clock=timebase().source == "os-clock",
+                )
+                self._launch(sides, start, status.fileno(), theirs)
+        except BaseException as error:
+            self.close()
+            if isinstance(error, OSError):
+                raise MachineError(
+                    f"cannot start a worker ({error.strerror})", "check ulimit and free memory"
+                ) from None
+            raise
+
+    def _launch(
+        self, sides: Mapping[int, Target], start: Start, status: int, theirs: contextlib.ExitStack
+    ) -> None:
+        raise NotImplementedError
+
+    def _channel(self, side: int, target: Target, turns: int, theirs: contextlib.ExitStack) -> Channel:
+        requests, self._requests[side] = _pipe(theirs, self._cleanup)
+        self._replies[side], replies = _pipe(self._cleanup, theirs)
+        output = tempfile.TemporaryFile(buffering=0)  # noqa: SIM115
+        self._outputs[side] = self._cleanup.enter_context(output).fileno()
+        fcntl.fcntl(self._outputs[side], fcntl.F_SETFL, os.O_APPEND)
+        return Channel(side, requests, replies, self._outputs[side], turns, target.project)
+
+    def _on_close(self, lifeline: int, wait: Callable[[], object]) -> None:
+        """A later fork of the caller holds the lifeline open too, so closing it is not enough."""
+
+        def end() -> None:
+            with contextlib.suppress(BrokenPipeError):
+                os.write(lifeline, b".")
+            with contextlib.suppress(ChildProcessError):  # The caller may ignore SIGCHLD.
+                wait()
+
+        self._cleanup.callback(end)
+
+    def send(self, requests: Mapping[int, Request[Any]], timeout_s: float) -> None:
+        self._awaited, self._answers, self._timeout_s = list(requests), {}, timeout_s
+        self._beat = self._words[wire.HEARTBEAT], now_s()
+        for side, request in requests.items():
+            with contextlib.suppress(BrokenPipeError):  # Its end shows among the replies.
+                wire.send(self._requests[side], request)
+
+    def awaited(self) -> Iterator[int]:
+        return (self._replies[side] for side in self._awaited)
+
+    def is_ready(self) -> bool:
+        return not self._awaited or self._failed is not None
+
+    def collect(self, readable: Set[int]) -> None:
+        """Read the replies that have come. A worker has its time for as long as it keeps starting new steps."""
+        for side in list(self._awaited):
+            if os.fstat(self._outputs[side]).st_size > MAX_OUTPUT_BYTES:
+                tail = self._output_tail(side)
+                os.ftruncate(self._outputs[side], 0)
+                os.write(self._outputs[side], tail)
+            try:
+                if self._replies[side] in readable:
+                    answer = self._answers[side] = wire.receive(self._replies[side])
+                    self._awaited.remove(side)
+                    self._failed = self._failed or (
+                        self._failure(side, answer) if isinstance(answer, Raised) else None
+                    )
+                elif self._exit_status(side) is not None:  # A child of the target's holds the pipe open.
+                    raise EOFError
+            except EOFError:
+                self._failed = self._failed or self._failure(side, self._death(side))
+        if (heartbeat := self._words[wire.HEARTBEAT]) != self._beat[0]:
+            self._beat = heartbeat, now_s()
+        elif not self.is_ready() and now_s() - self._beat[1] > (
+            self._timeout_s if heartbeat else START_TIMEOUT_S
+        ):
+            raised = Raised(f"timed out: it did not return within {self._timeout_s:g} s", "raise --timeout")
+            side = self._words[wire.SIDE]
+            self._failed = self._failure(side if side in self._awaited else self._awaited[0], raised, True)
+
+    def receive(self) -> dict[int, Any]:
+        if self._failed:
+            raise self._failed
+        return self._answers
+
+    def pid(self, side: int) -> int:
+        return self._words[wire.FIRST_PROCESS + 2 * side]
+
+    def _exit_status(self, side: int) -> int | None:
+        word = self._words[wire.FIRST_PROCESS + 2 * side + 1]
+        return os.waitstatus_to_exitcode(word - 1) if word else None
+
+    def hold_all_but(self, side: int | None) -> None:
+        for each in sorted(self._requests, key=lambda each: each == side):
+            if self.pid(each) and self._exit_status(each) is None:
+                with contextlib.suppress(ProcessLookupError, PermissionError):
+                    os.killpg(self.pid(each), signal.SIGCONT if side in (each, None) else signal.SIGSTOP)
+
+    def _output_tail(self, side: int) -> bytes:
+        size_bytes = os.fstat(self._outputs[side]).st_size
+        return os.pread(self._outputs[side], OUTPUT_TAIL_BYTES, max(0, size_bytes - OUTPUT_TAIL_BYTES))
+
+    def _failure(self, side: int, raised: Raised, timed_out: bool = False) -> Failure:
+        if output := self._output_tail(side).decode(errors="replace").strip():
+            raised.detail += "Its last output:\n" + "\n".join(output.splitlines()[-20:])
+        return Failure(side if self._words[wire.HEARTBEAT] else None, raised, timed_out)
+
+    def _death(self, side: int) -> Raised:
+        deadline_s = now_s() + EXIT_PATIENCE_S
+        while (status := self._exit_status(side)) is None and self.pid(side) and now_s() < deadline_s:
+            time.sleep(0.001)
+        if status is None or status >= 0:
+            return Raised(
+                "the worker closed its pipe" if status is None else f"the worker exited with status {status}"
+            )
+        name = signal.Signals(-status).name if -status in list(signal.Signals) else f"signal {-status}"
+        return Raised(f"killed by {name} ({signal.strsignal(-status)})", _SIGNAL_REMEDIES.get(name, ""))
+
+    def close(self) -> None:
+        self._cleanup.close()
+
+
+def _pipe(reader: contextlib.ExitStack, writer: contextlib.ExitStack) -> tuple[int, int]:
+    """A pipe, with each end closed by its owner."""
+    ends = os.pipe()
+    reader.callback(os.close, ends[0])
+    writer.callback(os.close, ends[1])
+    return ends
+
+
+class FreshWorkers(ChildWorkers):
+    """Forks of one new interpreter, which therefore have the same addresses and hash seed."""
+
+    _main_module = "cyclebench.worker.main"
+
+    def _launch(
+        self, sides: Mapping[int, Target], start: Start, status: int, theirs: contextlib.ExitStack
+    ) -> None:
+        bare = not any(each.provider.interpreted for each in sides.values())
+        folders = list(dict.fromkeys([*cyclebench.__path__, os.path.dirname(_core.__file__)]))
+        flags = ["-S"] if bare else subprocess._args_from_interpreter_flags()  # type: ignore[attr-defined]
+        code = f"import sys; {_FIND_BARE if bare else _FIND}; from {self._main_module} import main; main()"
+        environment = {**os.environ}
+        if environment.get("PYTHONHASHSEED", "random") in ("", "random"):
+            environment["PYTHONHASHSEED"] = str(1 + start.layout % 0xFFFFFFFF)
+        interpreters: dict[tuple[tuple[str, str], ...], list[Channel]] = {}
+        # Which side is forked first varies too.
+        for channel in start.channels[:: 1 if start.layout & 256 else -1]:
+            interpreters.setdefault(
+                tuple(channel.project.loader_environment.items()) if channel.project else (), []
+            ).append(channel)
+        for loader_environment, start.channels in interpreters.items():
+            lifeline, ours = _pipe(theirs, self._cleanup)
+            own = [
+                end
+                for each in start.channels
+                for end in (each.requests, each.replies, each.output, each.turns)
+            ]
+            arguments = [str(lifeline), str(status), *(folders if bare else [os.path.dirname(folders[0])])]
+            process = subprocess.Popen(
+                [*self._launcher(), sys.executable, *flags, "-P", "-c", code, *arguments],
+                stdin=subprocess.DEVNULL,
+                stdout=start.channels[0].output,
+                stderr=start.channels[0].output,
+                pass_fds=[lifeline, status, *own, *(end for end in start.hand_to if end >= 0)],
+                start_new_session=True,
+                env=environment | dict(loader_environment),
+            )
+            self._on_close(ours, process.wait)
+            wire.send(ours, start)
+
+    def _launcher(self) -> list[str]:
+        """The program that runs the interpreter, if any."""
+        return []
+
+
+class ForkedWorkers(ChildWorkers):
+    """Copies of the caller, with all of its current state."""
+
+    def _launch(
+        self, sides: Mapping[int, Target], start: Start, status: int, theirs: contextlib.ExitStack
+    ) -> None:
+        lifeline, ours = _pipe(theirs, self._cleanup)
+
+        def child() -> NoReturn:
+            os.setsid()
+            os.close(ours)
+            os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+            signal.signal(signal.SIGCHLD, signal.SIG_DFL)
+            # The caller's streams may hold unwritten text, which only the caller should write.
+            self._streams = sys.stdout, sys.stderr
+            sys.stdout = sys.stderr = open(1, "w", buffering=1, errors="backslashreplace", closefd=False)  # noqa: SIM115
+            if "faulthandler" in sys.modules:
+                sys.modules["faulthandler"].disable()
+            supervise(
+                start, lifeline, self._page, {id(each.provider): each.provider for each in sides.values()}
+            )
+
+        pid = _fork(child)
+        self._on_close(ours, lambda: os.waitpid(pid, 0))
+
+
+class CallerWorkers:
+    """The caller's own thread. Nothing can stop a call that never returns, or survive a crash."""
+
+    in_caller = True
+    earlier_s = 0.0
+
+    def __init__(self, sides: Mapping[int, Target]) -> None:
+        status = bytearray(wire.STATUS_BYTES)
+        self._commands = {side: Commands(status, Channel(side, -1, -1, -1, -1, None)) for side in sides}
+        self._cpus = allowed_cpus()
+
+    def send(self, requests: Mapping[int, Request[Any]], timeout_s: float) -> None:
+        self._requests = requests
+
+    def receive(self) -> dict[int, Any]:
+        ((side, request),) = self._requests.items()
+        try:
+            return {side: self._commands[side].answer(request)}
+        except KeyboardInterrupt:
+            raise
+        except BaseException as error:
+            raise Failure(side, describe_error(error)) from error
+
+    def hold_all_but(self, side: int | None) -> None: ...
+
+    def close(self) -> None:
+        set_cpus(self._cpus)
+        for each in self._commands.values():
+            each.close()
+
+
+def why_not_fork() -> str | None:
+    """Why a copy of this process could not be trusted, if so."""
+    if disabled("fork"):
+        return "forking is off in CYCLEBENCH_DISABLE"
+    if sys.platform == "darwin":
+        return "forking is unsafe on macOS"
+    if "threading" in sys.modules and sys.modules["threading"].active_count() > 1:
+        return "this process has other threads, so forking is unsafe"
+    if resources.threads() > 1:
+        # A library that is ready for a fork, such as OpenBLAS, stops its threads just before one.
+        with contextlib.suppress(ChildProcessError):
+            os.waitpid(_fork(lambda: None), 0)
+        if resources.threads() > 1:
+            return "a library in this process runs threads, so forking is unsafe"
+    return None
+
+
+def _fork(child: Callable[[], object]) -> int:
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", DeprecationWarning)
+        pid = os.fork()
+    if pid:
+        debug(f"forked worker {pid}")
+        return pid
+    try:
+        child()
+    finally:
+        os._exit(1)

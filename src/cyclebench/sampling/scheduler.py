@@ -1,0 +1,141 @@
+"""Runs a plan: starts replicates until each task has its answer or the time is spent."""
+
+import contextlib
+import itertools
+import random
+from collections.abc import Callable, Coroutine, Iterator
+from typing import Any
+
+from cyclebench.analysis.paired import MIN_REPLICATES
+from cyclebench.analysis.raw_samples import Criteria, RawSamples
+from cyclebench.counters.notices import unavailable_notices
+from cyclebench.sampling.calibration import Calibrator
+from cyclebench.sampling.host import Host, Workers
+from cyclebench.sampling.measurement import Measurement
+from cyclebench.sampling.passes import Passes
+from cyclebench.sampling.plan import Plan, Settings, Task, blank_side
+from cyclebench.sampling.replicate import Job, Replicates
+from cyclebench.sampling.stopping import Goal, Precision, Trials, Verdicts
+from cyclebench.sampling.worker_group import Rig
+from cyclebench.stats.intervals import FEWEST_REPLICATES
+
+# With no budget, a gate has the first of these for any one benchmark, and the second for each further one.
+GATE_S, GATE_EACH_S = 60.0, 10.0
+
+# After this many plans in a row have waited in vain for an idle core, the machine is taken to stay as it is.
+MAX_VAIN_WAITS = 2
+
+Running = dict[Workers, tuple[Job, Coroutine[Any, None, None]]]
+"""The replicates that are under way, by the workers that each waits for."""
+
+
+class Scheduler:
+    """The state that the plans of one command share."""
+
+    def __init__(self, host: Host, settings: Settings, on_step: Callable[[str], None] | None = None) -> None:
+        """`on_step` is told what is being measured, whenever a worker has answered."""
+        self._host, self._settings, self._on_step = host, settings, on_step
+        self.events, self._cycles = host.plan_events(settings.events), host.plan_events(["cycles"])
+        self.passes = Passes(
+            [*self._cycles.passes[0].values()] if self._cycles.passes else [], self.events.passes
+        )
+        self._rig: Rig | None = None
+        self._started = itertools.count()
+        self._vain_waits, self._gate_left_s = 0, GATE_S - GATE_EACH_S
+
+    @property
+    def rig(self) -> Rig:
+        """Made on first use, since it calibrates."""
+        self._rig = self._rig or Rig(
+            self._host, Calibrator(self._host), self._settings, random.Random(self._settings.seed)
+        )
+        return self._rig
+
+    def close(self) -> None:
+        self._host.close()
+        if self._rig:
+            self._rig.calibrator.remember()
+
+    def new_measurement(self, task: Task, criteria: Criteria | None = None) -> Measurement:
+        raw = RawSamples(
+            sides=[blank_side(task, side, bool(self._settings.trials)) for side in range(len(task.sides))],
+            size=task.size,
+            calibration=self.rig.calibrator.calibration,
+            cycles_scope=self._cycles.scopes.get("cycles"),
+            events={event: self.events.scopes.get(event) for event in self._settings.events},
+            criteria=criteria or Criteria(),
+            more_replicates="Raise --trials.",
+            notices=list(task.notices),
+        )
+        raw.why_not_counted = self._cycles.unavailable.get("cycles", raw.why_not_counted)
+        return Measurement(task, raw)
+
+    def record(self, plan: Plan, criteria: Criteria | None) -> Iterator[RawSamples]:
+        """Each task's recording, as soon as it and those before it are finished."""
+        measurements = [self.new_measurement(task, criteria) for task in plan]
+        goal, running = self._goal(measurements, criteria), Running()
+        with contextlib.ExitStack() as stack:
+            replicates = stack.enter_context(
+                contextlib.closing(Replicates(self.rig, measurements, goal, self.passes))
+            )
+            for each in measurements:
+                while not each.done:
+                    self._advance(
+                        [other for other in measurements if not other.done], goal, replicates, running, stack
+                    )
+                for side in each.sides():
+                    each.raw.sides[side].benchmark.notices += [
+                        *self.events.notices,
+                        *unavailable_notices(self.events.unavailable),
+                    ]
+                yield each.raw
+        self._gate_left_s -= replicates.elapsed_s
+        in_vain = isinstance(goal, Precision) and all(goal.lingers(each) for each in measurements)
+        self._vain_waits = self._vain_waits + 1 if in_vain else 0
+
+    def _goal(self, plan: list[Measurement], criteria: Criteria | None) -> Goal:
+        trials, budget_s = self._settings.trials, self._settings.budget_s
+        if trials:
+            return Trials(trials, budget_s, MIN_REPLICATES if criteria else FEWEST_REPLICATES)
+        if not criteria:
+            return Precision(plan, budget_s, self._vain_waits < MAX_VAIN_WAITS)
+        # What the decided benchmarks leave of their time goes to the undecided ones.
+        self._gate_left_s += GATE_EACH_S * len(plan)
+        gate_s = min(max(self._gate_left_s, GATE_EACH_S), GATE_S * len(plan))
+        return Verdicts(plan, budget_s, None if criteria.limit is None else gate_s)
+
+    def _advance(
+        self,
+        waiting: list[Measurement],
+        goal: Goal,
+        replicates: Replicates,
+        running: Running,
+        stack: contextlib.ExitStack,
+    ) -> None:
+        """Start a replicate if one is wanted and a CPU is free. Otherwise take the next step of one that is running."""
+        wanted = []
+        if len(running) < replicates.overlap.jobs:
+            end_s = replicates.elapsed_s + replicates.least_cost_s(waiting)
+            wanted = [each for each in waiting if each.sides() and goal.may_go_on(each, end_s, len(running))]
+        if wanted:
+            cpus = replicates.overlap.cpus if replicates.overlap.jobs > 1 else self._host.machine.cpus
+            free = [cpu for cpu in cpus if all(job.cpu != cpu for job, _ in running.values())]
+            job = Job(free[next(self._started) % len(free)], is_alone=not running)
+            for other, _ in running.values():
+                other.is_alone = False
+            steps = stack.enter_context(contextlib.closing(replicates.take(wanted, job)))
+        elif running:
+            job, steps = running.pop(self._host.wait(list(running)))
+        else:
+            for each in waiting:
+                each.done = True
+            return
+        if self._on_step:
+            self._on_step(waiting[0].task.sides[-1].name)
+        try:
+            running[steps.send(None)] = job, steps
+        except StopIteration:
+            for each in waiting:
+                each.raw.calibration = self.rig.calibrator.calibration
+                may_stop = bool(each.raw.replicates) and not replicates.overlap.is_in_doubt
+                each.done = not each.sides() or (may_stop and goal.is_reached(each, replicates.elapsed_s))

@@ -1,0 +1,293 @@
+"""How long each replicate samples, and when a task has been measured enough."""
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple, Protocol
+
+from cyclebench.analysis import paired, select
+from cyclebench.analysis.gate import place_of
+from cyclebench.analysis.pairs import pairs_of
+from cyclebench.analysis.per_call import costs_of
+from cyclebench.model import Comparison
+from cyclebench.sampling.measurement import Measurement
+from cyclebench.stats.intervals import FEWEST_REPLICATES, figure_of
+from cyclebench.stats.location import midmean
+
+# The long replicate makes this many calls, or meets a cost that comes once in this time, as far as its share allows.
+RARE_CALLS, RARE_S = 3300, 0.02
+
+
+class Effort(NamedTuple):
+    """How much one replicate samples."""
+
+    duration_s: float
+    patience_s: float = 0.0
+    """How long it may go on for want of samples from a core that it has to itself."""
+    trials: int = 0
+
+
+class Goal(Protocol):
+    """Times are those since the plan began."""
+
+    allowance_s: float
+    """The usual time for each task."""
+
+    def effort(self, measurement: Measurement, elapsed_s: float) -> Effort: ...
+
+    def is_reached(self, measurement: Measurement, elapsed_s: float) -> bool: ...
+
+    def may_go_on(self, measurement: Measurement, end_s: float, running: int) -> bool:
+        """Whether to start a replicate that would end at `end_s`, beside those that are running."""
+
+
+def _long_replicate_s(measurement: Measurement, most_s: float) -> float:
+    assert measurement.sizes
+    loops = measurement.sizes.loops
+    return min(max(RARE_CALLS / min(loops.values()) * measurement.sizes.round_s, RARE_S * len(loops)), most_s)
+
+
+class Precision:
+    """The goal of `run`: a precise figure from workers that had a core to themselves."""
+
+    WANTED, PRECISE = 6, 0.0025
+    SAMPLES, MIN_S, LONG_ROUND_S = 48, 0.005, 0.002
+
+    # The share of the time for which a worker waits for an idle core; more once there are enough for an interval.
+    PATIENCE, LATE_PATIENCE = 1 / 20, 1 / 4
+    # The same, for a worker that can try again once the others have started.
+    PATIENCE_AT_FIRST, PATIENCE_AGAIN = 1 / 200, 1 / 8
+
+    def __init__(self, plan: Sequence[Measurement], budget_s: float | None, may_linger: bool) -> None:
+        target, tasks = plan[0].task.sides[0], len(plan)
+        self._budget_s, scale = budget_s, 1 + (tasks - 1) / 16
+        self._settle_s, self._limit_s = (budget_s * tasks,) * 2 if budget_s else (0.35 * scale, 0.6 * scale)
+        # The deadline while there are too few workers. Each of the memory suite's builds every ring.
+        self._stretch_s = (
+            self._limit_s if budget_s else (3.0 if target.fills_caches else 1.0) * math.sqrt(tasks)
+        )
+        # The deadline while still waiting for an idle core. A shared one costs an interpreter far more than native code.
+        self._linger_s = (
+            (4.0 if target.provider.interpreted else 2.0) * math.sqrt(scale)
+            if may_linger and not budget_s
+            else 0.0
+        )
+        self._most = 24 if (budget_s or 0) <= 2 else 48
+        self.allowance_s = max(self._limit_s, self._stretch_s / 4) / tasks
+        self.can_retry = False
+        """Whether workers that sampled on a shared core stay alive to try again."""
+
+    def _chosen(self, measurement: Measurement) -> select.Selection:
+        return select.select(costs_of(measurement.raw, 0), measurement.raw.calibration.clean_limit)
+
+    def _is_uneven(self, measurement: Measurement) -> bool:
+        chosen = self._chosen(measurement)
+        return chosen.uneven or abs(chosen.unexplained) > chosen.host_share
+
+    def waits_for_core(self, measurement: Measurement) -> bool:
+        """A canary on each side says little about a long call."""
+        assert measurement.sizes
+        return not measurement.raw.sides[0].threaded and measurement.sizes.round_s <= self.LONG_ROUND_S
+
+    def effort(self, measurement: Measurement, elapsed_s: float) -> Effort:
+        assert measurement.sizes
+        count, waits = len(measurement.raw.replicates), self.waits_for_core(measurement)
+        if not count or self._is_uneven(measurement):
+            duration_s = self.allowance_s / 8
+            duration_s = (
+                duration_s if count or self._budget_s else _long_replicate_s(measurement, 1.3 * duration_s)
+            )
+        else:
+            duration_s = min(
+                max(self.SAMPLES * measurement.sizes.round_s, self.MIN_S), self.allowance_s / self._most / 2
+            )
+        if self.can_retry and waits:
+            share = self.PATIENCE_AGAIN if count >= self.WANTED else self.PATIENCE_AT_FIRST
+        else:
+            share = (
+                self.LATE_PATIENCE if count >= self.WANTED and self.lingers(measurement) else self.PATIENCE
+            )
+        return Effort(duration_s, 0.0 if measurement.raw.sides[0].threaded else share * self.allowance_s)
+
+    def lingers(self, measurement: Measurement) -> bool:
+        """For an idle core, if too few workers have had one."""
+        return (
+            bool(measurement.raw.of_side(0))
+            and self.waits_for_core(measurement)
+            and self._clean_workers(measurement) < FEWEST_REPLICATES
+        )
+
+    def _clean_workers(self, measurement: Measurement) -> int:
+        chosen = self._chosen(measurement)
+        return 0 if chosen.shared else sum(map(bool, chosen.kept))
+
+    def is_reached(self, measurement: Measurement, elapsed_s: float) -> bool:
+        if (
+            len(measurement.raw.replicates) < self.WANTED
+            or self._clean_workers(measurement) < self.WANTED
+            or self._is_uneven(measurement)
+        ):
+            return False
+        costs = costs_of(measurement.raw, 0)
+        by_cycles = select.is_judged_by_canary(costs)
+        kept = zip(costs, self._chosen(measurement).kept, strict=True)
+        figure = figure_of(
+            [
+                midmean((each.estimated if by_cycles else each.ns)[at] for at in own)
+                for each, own in kept
+                if own
+            ],
+            "",
+        )
+        assert figure.low is not None and figure.high is not None
+        return elapsed_s > self._settle_s or figure.high - figure.low <= 2 * self.PRECISE * abs(figure.value)
+
+    def may_go_on(self, measurement: Measurement, end_s: float, running: int) -> bool:
+        count = len(measurement.raw.replicates) + running
+        if count < (1 if self._budget_s else FEWEST_REPLICATES):
+            return True
+        limit_s = self._limit_s if count >= self.WANTED else self._stretch_s
+        return count < self._most and (
+            end_s <= limit_s or (end_s <= self._linger_s and self.lingers(measurement))
+        )
+
+
+class Verdicts:
+    """The goal of `compare`: a verdict on each side against the first, or with a gate, its place against the limit."""
+
+    USUAL_S, LINGER_S = 2.5, 10.0
+    MAX_REPLICATES, LOOK_GROWTH = 400, 1.4
+    MIN_S, MAX_MIN_S = 0.015, 0.25
+    # Within the usual time, a change is also measured to this much, or to this share of itself.
+    PRECISE, PRECISE_SHARE = 0.015, 0.25
+
+    def __init__(self, plan: Sequence[Measurement], budget_s: float | None, gate_s: float | None) -> None:
+        """`gate_s` is the most that a gate may spend on this plan."""
+        self._tasks, self._budget_s, self._gate_s = len(plan), budget_s, gate_s
+        self._scale = 1 + (len(plan) - 1) / 8
+        self.allowance_s = budget_s or self.USUAL_S * self._scale / len(plan)
+
+    def _limit_s(self, measurement: Measurement) -> float:
+        if self._budget_s:
+            return self._budget_s * self._tasks
+        return self._gate_s or self._scale * (
+            self.LINGER_S if self._may_hide_change(measurement) else self.USUAL_S
+        )
+
+    def _may_hide_change(self, measurement: Measurement) -> bool:
+        """Whether a change of twice the threshold is still likely."""
+        for side in measurement.sides()[1:]:
+            pairs = pairs_of(measurement.raw, side) if measurement.raw.of_side(0) else []
+            # The typical call must rule it out. The mean is too noisy for that, and need only not suggest it.
+            for estimate_of, sign in ((paired.typical_log_ratio, 1), (paired.mean_log_ratio, -1)):
+                estimate = estimate_of(pairs) if len(pairs) > 1 else None
+                if (
+                    estimate
+                    and abs(estimate.value) + sign * estimate.half_width(0.05)
+                    > 2 * measurement.raw.criteria.threshold
+                ):
+                    return True
+        return False
+
+    def effort(self, measurement: Measurement, elapsed_s: float) -> Effort:
+        start_s = measurement.start_s
+        if measurement.long_replicate == "wanted" and measurement.raw.replicates:
+            measurement.long_replicate = "running"
+            most_s = self.allowance_s / (1.25 if self._gate_s and not self._budget_s else 5)
+            return Effort(most_s if self._budget_s else _long_replicate_s(measurement, most_s))
+        elapsed_s /= self._tasks
+        least_s = min(
+            max(self.MIN_S, start_s, min(elapsed_s / 8, 4 * start_s)), self.MAX_MIN_S, self.allowance_s / 16
+        )
+        duration_s = min(max(self._best_duration_s(measurement), least_s), max(elapsed_s / 5, least_s))
+        if len(measurement.raw.replicates) >= paired.MIN_REPLICATES:
+            duration_s = min(duration_s, self._limit_s(measurement) / self._tasks - elapsed_s)
+        return Effort(duration_s)
+
+    def _best_duration_s(self, measurement: Measurement) -> float:
+        """Long replicates where the samples are noisy, and many where the processes differ or are cheap to start."""
+        assert measurement.sizes
+        sides = measurement.sides()
+        pairs = pairs_of(measurement.raw, sides[-1]) if len(sides) > 1 and measurement.raw.of_side(0) else []
+        if len(pairs) < 2 or not (estimate := paired.mean_log_ratio(pairs)):
+            return 0.0
+        within, between = estimate.variances
+        return (
+            math.sqrt(measurement.start_s * measurement.sizes.round_s * within / between)
+            if between
+            else math.inf
+        )
+
+    def is_reached(self, measurement: Measurement, elapsed_s: float) -> bool:
+        """Each call that comes as far as the comparisons is a look, which costs some of the error rate."""
+        raw = measurement.raw
+        if (
+            len(raw.replicates) < max(paired.MIN_REPLICATES, measurement.next_look)
+            or measurement.long_replicate != "done"
+        ):
+            return False
+        measurement.next_look, raw.stopped_early = math.ceil(len(raw.replicates) * self.LOOK_GROWTH), True
+        comparisons = (
+            paired.compare_paired(raw, side) for side in measurement.sides()[1:] if 0 in measurement.sides()
+        )
+        raw.stopped_early = all(self._is_decided(each, raw.criteria.limit, elapsed_s) for each in comparisons)
+        raw.looks_before += not raw.stopped_early
+        return raw.stopped_early
+
+    def _is_decided(self, comparison: Comparison, limit: float | None, elapsed_s: float) -> bool:
+        if comparison.difference is None:
+            return True
+        place, ratio = limit is not None and place_of(comparison, limit), comparison.ratio
+        if place == "across" or (not place and comparison.verdict == "unresolved"):
+            return False
+        if (
+            place == "below"
+            or not ratio
+            or ratio.low is None
+            or ratio.high is None
+            or elapsed_s > self.allowance_s * self._tasks
+        ):
+            return True
+        return math.log(ratio.high / ratio.low) / 2 <= max(
+            self.PRECISE, self.PRECISE_SHARE * abs(math.log(ratio.value))
+        )
+
+    def may_go_on(self, measurement: Measurement, end_s: float, running: int) -> bool:
+        count = len(measurement.raw.replicates) + running
+        if count < (1 if self._budget_s else paired.MIN_REPLICATES):
+            return True
+        # Each task's samples take about as long as its start again, or a replicate would not be worth starting.
+        end_s += min(measurement.start_s, self.MAX_MIN_S) * self._tasks / 2
+        return count < self.MAX_REPLICATES and (
+            end_s <= self.allowance_s * self._tasks or end_s <= self._limit_s(measurement)
+        )
+
+
+class Trials:
+    """The goal of `--trials`: exactly that many single calls, shared between a few workers."""
+
+    WORKERS = 8
+
+    def __init__(self, trials: int, budget_s: float | None, needed: int) -> None:
+        self._trials, self._budget_s, self._needed = trials, budget_s, needed
+        self.allowance_s = budget_s or 1.0
+
+    def left(self, measurement: Measurement) -> int:
+        return self._trials - sum(len(next(iter(each.values())).ticks) for each in measurement.raw.replicates)
+
+    def share(self, measurement: Measurement) -> int:
+        """The trials of the next worker."""
+        assert measurement.sizes
+        affordable = int(
+            max(self.allowance_s, self._trials * measurement.sizes.round_s / 2) / measurement.start_s
+        )
+        workers = max(min(affordable, self.WORKERS), 1 if self._budget_s else self._needed)
+        return math.ceil(self.left(measurement) / max(workers - len(measurement.raw.replicates), 1))
+
+    def effort(self, measurement: Measurement, elapsed_s: float) -> Effort:
+        return Effort(math.inf, trials=self.share(measurement))
+
+    def is_reached(self, measurement: Measurement, elapsed_s: float) -> bool:
+        return self.left(measurement) <= 0
+
+    def may_go_on(self, measurement: Measurement, end_s: float, running: int) -> bool:
+        return not running

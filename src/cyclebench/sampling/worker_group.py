@@ -1,0 +1,253 @@
+"""One replicate's workers, with a task loaded. Its steps are coroutines, so that several replicates can run at once."""
+
+import random
+import types
+from collections.abc import Coroutine, Generator, Mapping, Sequence
+from typing import Any, NamedTuple, TypeVar
+
+from msgspec.structs import replace
+
+from cyclebench.analysis.raw_samples import COLUMNS, Counts, Readings
+from cyclebench.counters.spec import Spec
+from cyclebench.sampling.calibration import Calibrator
+from cyclebench.sampling.host import Failure, Host, Workers
+from cyclebench.sampling.plan import Settings, Task
+from cyclebench.worker.messages import Load, Loaded, Request, Sample, Sampled, Search
+
+T = TypeVar("T")
+
+STAY_S = 0.001
+SHUFFLED_BLOCKS = 16
+MAX_SCHEDULE = 60_000
+TURN_IN_CALLER_S = 0.001
+
+
+@types.coroutine
+def ask_all(
+    workers: Workers, requests: Mapping[int, Request[T]], timeout_s: float
+) -> Generator[Workers, None, dict[int, T]]:
+    """Yields the workers to whoever drives the coroutine, which resumes it once they have answered."""
+    workers.send(requests, timeout_s)
+    yield workers
+    return workers.receive()
+
+
+def finish(steps: Coroutine[Any, None, T], host: Host) -> T:
+    """Drive one coroutine to its end."""
+    try:
+        while True:
+            host.wait([steps.send(None)])
+    except StopIteration as end:
+        result: T = end.value
+        return result
+    finally:
+        steps.close()
+
+
+def ask(host: Host, workers: Workers, request: Request[T], timeout_s: float) -> T:
+    """One request to a lone worker."""
+    workers.send({0: request}, timeout_s)
+    reply: T = host.wait([workers]).receive()[0]
+    return reply
+
+
+class BatchSizes(NamedTuple):
+    """How every replicate is to sample a task."""
+
+    loops: dict[int, int]
+    round_s: float = 0.0
+    """For a sample of each side."""
+    rewarm_loops: Mapping[int, int] = {}
+    """Untimed, after another side has had the caches."""
+    held: bool = False
+    """Whether each side is stopped between its turns, because one has threads or children."""
+
+
+class Taken(NamedTuple):
+    readings: Readings
+    counts: list[Counts]
+    """For each counter that was asked for; none if they did not count."""
+    others_ns: int
+    has_children: bool
+
+
+class Rig(NamedTuple):
+    """What every replicate of a command is taken with."""
+
+    host: Host
+    calibrator: Calibrator
+    settings: Settings
+    random: random.Random
+
+
+class WorkerGroup:
+    def __init__(self, workers: Workers, rig: Rig, cpu: int) -> None:
+        self.workers, self._home = workers, cpu
+        self.host, self.calibrator, self.settings, self._order = rig
+        self.cpu: int | None = None
+        self.loaded: dict[int, Loaded] = {}
+
+    async def ask(self, side: int, request: Request[T], timeout_s: float | None = None) -> T:
+        return (await ask_all(self.workers, {side: request}, timeout_s or self.settings.timeout_s))[side]
+
+    async def load(
+        self, task: Task, sides: Sequence[int], quiet_s: float = 0.0, patience_s: float | None = None
+    ) -> None:
+        """With `patience_s`, a side that takes that much longer than those before it is taken to wait for their lock."""
+        self.cpu, self.loaded, start_s = None, {}, self.host.now_s()
+        for side in self._order.sample(sides, len(sides)):
+            target, settings = task.sides[side], self.settings
+            # Unpinned, because a library sizes its thread pool by the CPUs that it sees, and threads inherit them.
+            cpus = (
+                ([self._home] if target.fills_caches else list(settings.cpus))
+                if self.host.machine.can_pin
+                else []
+            )
+            request = Load(
+                target.provider, task.size_of(side), settings.seed, bool(settings.trials), cpus, quiet_s
+            )
+            limit_s = (
+                patience_s
+                and self.loaded
+                and min(patience_s + 5 * (self.host.now_s() - start_s), settings.timeout_s)
+            )
+            try:
+                self.loaded[side] = await self.ask(side, request, limit_s or None)
+            except Failure as failure:
+                failure.while_loading = True
+                raise
+        self.loaded = dict(sorted(self.loaded.items()))
+
+    def pin(self) -> None:
+        self.cpu = self._home if self.host.machine.can_pin else None
+
+    def search(self, patience_s: float, may_move: bool) -> Search:
+        """A move beyond the last-level cache would leave a large working set cold."""
+        calibration, machine = self.calibrator.calibration, self.host.machine
+        near = (
+            next((group for group in machine.cache_groups if self._home in group), machine.cpus)
+            if may_move
+            else []
+        )
+        others = [cpu for cpu in near if cpu != self.cpu and cpu in machine.cpus]
+        cpus = [] if self.cpu is None else [self.cpu, *self._order.sample(others, len(others))]
+        ratio = calibration.clean_limit / (calibration.multiply_cycles or 1)
+        return Search(ratio, cpus, int(patience_s * calibration.hz), int(STAY_S * calibration.hz))
+
+    async def sample(
+        self,
+        sizes: BatchSizes,
+        samples: int,
+        limit_s: float = 1e6,
+        *,
+        warm_up_s: float = 0.0,
+        per_turn: int = 1,
+        counters: Sequence[Spec] = (),
+        counts_events: bool = False,
+        search: Search | None = None,
+    ) -> dict[int, Taken]:
+        """Up to that many samples of each side in `sizes`, in turn. At least one is taken, however long it takes."""
+        sides, hz = list(sizes.loops), self.calibrator.hz
+        loop_weights = self.calibrator.loop_weights
+
+        def request(side: int, schedule: bytes, count: int, warm_s: float) -> Sample:
+            together = len(set(schedule))
+            return Sample(
+                schedule=schedule,
+                round_length=together,
+                loops=sizes.loops[side],
+                max_samples=count,
+                limit_ticks=int(max(limit_s, 0) * hz) if together == len(sides) else 1 << 62,
+                warm_up_ticks=int(warm_s * hz),
+                rewarm_loops=sizes.rewarm_loops.get(side, 0),
+                samples_per_turn=per_turn,
+                probe_turns=self.calibrator.probe_turns,
+                loop_weights=loop_weights,
+                counters=list(counters),
+                counts_over_empty=counts_events and self.loaded[side].counts_over_empty,
+                cpu=self.cpu,
+                search=search,
+            )
+
+        replies: dict[int, list[Sampled]] = {side: [] for side in sides}
+        if len(sides) == 1 or not (sizes.held or self.workers.in_caller):
+            # A longer schedule would raise malloc's thresholds in the worker, as any large allocation does.
+            samples = min(samples, MAX_SCHEDULE // len(sides) * per_turn) if limit_s < 1e6 else samples
+            schedule = balanced_schedule(sides, 1, self._order) + balanced_schedule(
+                sides, -(-samples // per_turn), self._order
+            )
+            requests = {side: request(side, schedule, samples, warm_up_s) for side in sides}
+            for side, reply in (await ask_all(self.workers, requests, self.settings.timeout_s)).items():
+                replies[side].append(reply)
+                self.cpu, self._home = reply.cpu, self._home if reply.cpu is None else reply.cpu
+        else:
+            # These turns go through this process, so each is a long batch or holds several samples.
+            each_turn = max(
+                int(TURN_IN_CALLER_S * len(sides) / sizes.round_s) if sizes.round_s else 1, per_turn
+            )
+            schedule, start_s = (
+                balanced_schedule(sides, -(-samples // each_turn), self._order),
+                self.host.now_s(),
+            )
+            for at, side in enumerate(schedule):
+                if at and at % len(sides) == 0 and self.host.now_s() - start_s >= limit_s:
+                    break
+                count = min(each_turn, samples - at // len(sides) * each_turn)
+                self.workers.hold_all_but(side)
+                warm_s = warm_up_s if at < len(sides) else 1e-6 * (side in sizes.rewarm_loops)
+                replies[side].append(
+                    await self.ask(
+                        side, request(side, bytes([side]) * (1 + -(-count // per_turn)), count, warm_s)
+                    )
+                )
+            self.workers.hold_all_but(None)
+        return {side: self._taken(side, sizes.loops[side], replies[side], len(counters)) for side in sides}
+
+    def _taken(self, side: int, loops: int, replies: Sequence[Sampled], counters: int) -> Taken:
+        loaded, counters = self.loaded[side], counters if all(each.is_counted for each in replies) else 0
+        table, width = (
+            memoryview(b"".join(each.rows for each in replies)).cast("d"),
+            len(COLUMNS) + 2 * counters,
+        )
+        columns: list[Any] = [table[at::width].tolist() for at in range(width)]
+        named = dict(zip(COLUMNS, columns, strict=False))
+        readings = Readings(
+            calls=loops * loaded.calls_per_loop,
+            cpu=replies[-1].cpu,
+            native_call=loaded.counts_over_empty,
+            **named,
+        )
+        if not loaded.has_empty:
+            readings.empty_ticks = []
+        counts = []
+        for body, control in zip(
+            columns[len(COLUMNS) : len(COLUMNS) + counters], columns[len(COLUMNS) + counters :], strict=True
+        ):
+            whole = [at for at in range(len(body)) if body[at] >= 0 and control[at] >= 0]
+            counts += [Counts([body[at] for at in whole], [control[at] for at in whole])] if whole else []
+        return Taken(readings, counts, sum(each.others_ns for each in replies), replies[-1].has_children)
+
+
+def joined(first: Readings, second: Readings) -> Readings:
+    """One worker's samples from two requests."""
+    old, new = first.cycles, second.cycles
+    cycles = Counts(old.body + new.body, old.control + new.control) if old and new else None
+    return replace(
+        first,
+        cpu=second.cpu,
+        cycles=cycles,
+        **{name: getattr(first, name) + getattr(second, name) for name in COLUMNS},
+    )
+
+
+def balanced_schedule(sides: list[int], rounds: int, order: random.Random) -> bytes:
+    """Rounds with every side once. In every block, each side takes each place, and precedes as often as it follows."""
+    if len(sides) == 1:
+        return bytes(sides) * rounds
+    blocks = []
+    for _ in range(min(SHUFFLED_BLOCKS, rounds)):
+        base = order.sample(sides, len(sides))
+        block = [bytes(base[shift:] + base[:shift]) for shift in range(len(base))]
+        block += [each[::-1] for each in block] if len(sides) > 2 else []
+        blocks.append(b"".join(order.sample(block, len(block))))
+    return b"".join(order.choices(blocks, k=-(-rounds * len(sides) // len(blocks[0]))))[: rounds * len(sides)]

@@ -1,0 +1,80 @@
+"""Decides whether a target's file is a benchmark, which both sides share, or is itself the changed code."""
+
+import difflib
+import re
+from collections.abc import Collection
+from pathlib import Path
+
+from cyclebench.model import Notice, notices
+from cyclebench.sides.trees import Tree, copy_file
+from cyclebench.text import clean_text
+
+_BENCHMARK_PATH = re.compile(r"(^|[/_.-])(bench|perf([/_.-]|ormance)|tests?[/_.-])", re.IGNORECASE)
+_IMPORTED = re.compile(r"^\s*(?:from\s+(\S+)\s+import|import\s+([\w., ]+))", re.MULTILINE)
+_INCLUDED = re.compile(r'^\s*#\s*include\s*[<"]([^">]+)', re.MULTILINE)
+_LOADS_CODE = {"ctypes", "cffi", "importlib", "subprocess", ""}
+_DEFINITION = re.compile(r"^(?:class\s+(\w+)|(?=[A-Za-z_])[^=(]*?(\w+)\s*\()")
+
+
+def share_benchmark(
+    name: Path, function: str | None, old: Tree, project: Collection[str], linked: bool
+) -> Notice | None:
+    """Give the revision the working tree's file `name`, unless it is the code under test. Says which, if it differs.
+
+    `project` lists the working tree's files, and `linked` is whether --ldflags brings in more code.
+    """
+    ours, theirs = old.checkout / name, old.root / name
+    if not ours.is_file():
+        return None
+    looks_like_one = bool(_BENCHMARK_PATH.search(name.as_posix()))
+    is_benchmark = looks_like_one or function is None or function.rpartition("::")[2].startswith("bench_")
+    if _BENCHMARK_PATH.search(f"{name.parent.as_posix()}/"):
+        # A folder of benchmarks may have gained helpers and data as well.
+        for other in map(Path, project):
+            if other.is_relative_to(name.parent) and not (old.root / other).exists():
+                copy_file(old.checkout / other, old.root / other)
+    if not theirs.is_file():
+        if is_benchmark:
+            copy_file(ours.resolve(), theirs)
+        return None
+    before, after = (path.read_text(errors="replace") for path in (theirs, ours))
+    if before == after or not is_benchmark:
+        return None
+    stands_alone = not linked and not _uses_project(after, name, project)
+    if stands_alone or (not looks_like_one and _changes_other_functions(before, after)):
+        return notices.own_file(clean_text(str(name)))
+    copy_file(theirs, set_aside(old, name))
+    copy_file(ours.resolve(), theirs)
+    return notices.shared_file(clean_text(str(name)))
+
+
+def set_aside(old: Tree, name: Path) -> Path:
+    """Where the revision's own version of a shared file is kept."""
+    return old.scratch / "replaced" / name
+
+
+def _uses_project(text: str, name: Path, project: Collection[str]) -> bool:
+    others = [Path(each) for each in project if Path(each) != name]
+    if name.suffix != ".py":
+        return bool({Path(each).name for each in _INCLUDED.findall(text)} & {each.name for each in others})
+    imported = {
+        module.split()[0].partition(".")[0]
+        for match in _IMPORTED.findall(text)
+        for module in "".join(match).split(",")
+        if module.strip()
+    }
+    offered = {part.partition(".")[0] for each in others for part in each.parts} - {"cyclebench"}
+    return bool(imported & (offered | _LOADS_CODE))
+
+
+def _changes_other_functions(before: str, after: str) -> bool:
+    """Whether an edit lies in a function that is neither a benchmark nor its set-up."""
+    lines = after.splitlines()
+    for change, _, _, start, end in difflib.SequenceMatcher(None, before.splitlines(), lines).get_opcodes():
+        for at in () if change == "equal" else range(start, end) or [start - 1]:
+            # As in a diff's hunk header: the nearest line above that starts in the first column.
+            head = next((line for line in lines[at::-1] if line[:1].strip() and line[0] not in "{})#/"), "")
+            match = _DEFINITION.match(head)
+            if match and not (match[1] or match[2]).startswith(("bench_", "setup_")):
+                return True
+    return False

@@ -1,0 +1,130 @@
+"""Checks that each side ran its own code, from what its worker loaded and opened."""
+
+import filecmp
+import functools
+import os
+from collections.abc import Collection
+
+from cyclebench.errors import MachineError
+from cyclebench.sides.trees import Tree, environment_folders
+from cyclebench.targets.bodies.native import NativeCode
+from cyclebench.targets.native.compiler import inputs_of
+from cyclebench.targets.target import Target
+from cyclebench.worker.messages import Reported
+from cyclebench.worker.redirect import is_project_file
+
+
+class Proof:
+    """`working_files` are those that git tracks or could, as they were before anything ran."""
+
+    def __init__(self, old: Tree, new: Tree, working_files: Collection[str]) -> None:
+        self._old, self._new, self._working_files = old, new, set(working_files)
+        # Every replicate reports much the same, and resolving links is slow.
+        self._real = functools.cache(os.path.realpath)
+        self._checked: set[tuple[bool, str, str]] = set()
+
+    def check(self, target: Target, reported: Reported) -> None:
+        """Raise unless everything of the project's that the worker used was its own side's."""
+        is_old = bool(target.project and target.project.root == str(self._old.root))
+        tree, other = (self._old, self._new) if is_old else (self._new, self._old)
+
+        def unchecked(kind: str, paths: Collection[str]) -> list[str]:
+            new = [path for path in paths if (is_old, kind, path) not in self._checked]
+            self._checked.update((is_old, kind, path) for path in new)
+            return list(map(self._real, new))
+
+        for path in unchecked(
+            "code", [*reported.modules, *(reported.libraries or ()), *_compiled_inputs(tree, target)]
+        ):
+            if not tree.owns(path) and any(
+                is_project_file(path, str(root), environment_folders())
+                for root in (other.root, tree.checkout)
+            ):
+                raise MachineError(
+                    f"{target.name} at {tree.label} used {path}, which is not that side's own",
+                    "refer to project files by relative paths, and give libraries an $ORIGIN run path",
+                )
+        for path in unchecked("read", reported.reads) if is_old else ():
+            if self._differs(path):
+                raise MachineError(
+                    f"{target.name} at {tree.label} read {path}, which differs at that revision",
+                    "find the project's files from __file__ or the current folder, not by an absolute path",
+                )
+        built = {_stem(path): path for path in _libraries_in(tree)}
+        own = {_stem(path) for path in reported.libraries or () if tree.owns(path)} if built else set()
+        for path in reported.libraries or ():
+            if _stem(path) in built and _stem(path) not in own:
+                raise MachineError(
+                    f"{target.name} at {tree.label} loaded {path}, and not its own {os.path.basename(built[_stem(path)])}",
+                    "put that library's folder in LD_LIBRARY_PATH, or give it an $ORIGIN run path",
+                )
+
+    def _differs(self, path: str) -> bool:
+        """Whether it is a file of the checkout that the revision lacks, or has with other content."""
+        folder, name = os.path.split(path)
+        if os.path.basename(folder) == "__pycache__":
+            path = os.path.join(os.path.dirname(folder), f"{_stem(name)}.py")
+        name = os.path.relpath(path, self._old.checkout)
+        theirs = self._old.root / name
+        return name in self._working_files and not (
+            theirs.is_file() and os.path.isfile(path) and filecmp.cmp(path, theirs, shallow=False)
+        )
+
+    def check_built(self, target: Target, reported: Reported) -> None:
+        """Without --build the revision lacks compiled files, and might quietly fall back on slower code."""
+        old, new = self._old, self._new
+        packages = {
+            os.path.basename(os.path.dirname(path)) for path in reported.modules if new.owns(self._real(path))
+        }
+        # An editable install may keep a package's extension modules apart from its source.
+        extensions = [
+            path
+            for path in reported.modules
+            if path.endswith(".so") and os.path.basename(os.path.dirname(path)) in packages
+        ]
+        for path in map(
+            self._real,
+            [*filter(new.owns, reported.libraries or ()), *extensions] if new.root == new.checkout else (),
+        ):
+            if not new.owns(path) or not os.path.exists(old.locate(path)):
+                raise MachineError(
+                    f"{target.name} loads {os.path.basename(path)}, which is not built at {old.label}",
+                    "give --build 'COMMAND', which builds each side in place",
+                )
+
+    def touches_project(self, target: Target, reported: Reported) -> bool:
+        paths = [
+            *reported.modules,
+            *(reported.libraries or ()),
+            *reported.reads,
+            *_compiled_inputs(self._new, target),
+        ]
+        return any(self._new.owns(self._real(path)) for path in paths)
+
+
+def _stem(path: str) -> str:
+    return os.path.basename(path).partition(".")[0]
+
+
+def _compiled_inputs(tree: Tree, target: Target) -> list[str]:
+    if not isinstance(code := target.provider, NativeCode):
+        return []
+    return [
+        str(tree.folder / name)
+        for library in (code.library, *(code.symbol or ())[:1])
+        for name in inputs_of(library)
+    ]
+
+
+@functools.cache
+def _libraries_in(tree: Tree) -> list[str]:
+    found = []
+    for parent, folders, files in os.walk(tree.root):
+        folders[:] = [name for name in folders if name != ".git" and tree.owns(os.path.join(parent, name))]
+        found += [os.path.join(parent, name) for name in files if name.startswith("lib") and ".so" in name]
+    return found
+
+
+def find_library(tree: Tree, soname: str) -> str | None:
+    """The side's own library of that name, if it has one."""
+    return next((path for path in _libraries_in(tree) if os.path.basename(path) == soname), None)

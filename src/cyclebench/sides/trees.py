@@ -1,0 +1,200 @@
+"""The files of the two sides."""
+
+import contextlib
+import functools
+import os
+import py_compile
+import re
+import shutil
+import signal
+import subprocess
+import sys
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+import cyclebench
+from cyclebench.errors import UsageError
+from cyclebench.machine.cache import cache_folder
+from cyclebench.sides import git
+from cyclebench.targets.bodies.project import Project
+from cyclebench.text import clean_text
+from cyclebench.worker import redirect
+from cyclebench.worker.redirect import is_project_file
+
+WORKING_TREE = "working tree"
+BUILD_OUTPUT_LINES = 40
+
+_CODE = re.compile(r"\.(py[cxdi]?|c|cc|cpp|cxx|h|hpp|hh|inc|S|s|o|a|dylib|so(\.[0-9]+)*)$")
+_GENERATED_VERSION = ("_version.py", "version.py")
+_NOT_THE_PRODUCT = re.compile(r"(^|/)(\.|tests?|docs?|examples?|bench|vendor|third|extern|build)")
+_LOADER_PATHS = ("LD_LIBRARY_PATH", "DYLD_LIBRARY_PATH", "LD_PRELOAD")
+
+
+class Tree(NamedTuple):
+    """One side's files. Without --build, the working tree's `root` is the user's checkout itself."""
+
+    label: str
+    root: Path
+    checkout: Path
+    scratch: Path
+    folder: Path
+    """Its counterpart of the current folder."""
+
+    def locate(self, path: str) -> str:
+        """Its counterpart of a path, if that is in the checkout."""
+        real = os.path.join(
+            os.path.realpath(os.path.dirname(os.path.abspath(path))), os.path.basename(os.path.abspath(path))
+        )
+        if not is_project_file(real, str(self.checkout), environment_folders()):
+            return real
+        return str(self.root / Path(real).relative_to(self.checkout))
+
+    def may_differ(self, path: str) -> bool:
+        """Whether a path on a search list is in the checkout, and so has a counterpart. Another environment has none."""
+        in_checkout = os.path.exists(path) and is_project_file(
+            os.path.realpath(path), str(self.checkout), environment_folders()
+        )
+        return in_checkout and not os.path.exists(os.path.join(path, os.pardir, "pyvenv.cfg"))
+
+    def owns(self, path: str) -> bool:
+        return is_project_file(path, str(self.root), environment_folders())
+
+
+@functools.cache
+def project_of(tree: Tree) -> Project:
+    """What a worker needs to load a target as this side. Each Python that it starts finds our `sitecustomize` first."""
+
+    def located(name: str, *first: str) -> str:
+        entries = os.environ[name].split(os.pathsep) if os.environ.get(name) else []
+        return os.pathsep.join(
+            [*first, *(tree.locate(each) if tree.may_differ(each) else each for each in entries)]
+        )
+
+    roots = list(dict.fromkeys(map(str, [tree.folder, *_import_roots(tree.root)])))
+    layout = str(tree.root), str(tree.checkout), roots, environment_folders(), str(tree.scratch)
+    site = Path(tempfile.mkdtemp(dir=tree.scratch), "sitecustomize.py")
+    site.write_bytes(
+        Path(redirect.__file__).read_bytes() + f"\nstart_child(Redirector(*{layout!a}))\n".encode()
+    )
+    py_compile.compile(str(site))
+    environment = {
+        "PYTHONPATH": located("PYTHONPATH", str(site.parent)),
+        "PATH": located("PATH") or os.defpath,
+    }
+    environment |= {"PWD": str(tree.folder), "PYTHONDONTWRITEBYTECODE": "1"}
+    return Project(
+        *layout,
+        str(tree.folder),
+        environment,
+        {name: located(name) for name in _LOADER_PATHS if os.environ.get(name)},
+    )
+
+
+@functools.cache
+def environment_folders() -> list[str]:
+    """Folders that may lie in the checkout without being the project's code."""
+    folders = [sys.prefix, sys.base_prefix, *cyclebench.__path__, str(cache_folder("native"))]
+    return [os.path.realpath(folder) for folder in folders]
+
+
+@contextlib.contextmanager
+def both_trees(revision: str, build: str | None) -> Iterator[tuple[Tree, Tree]]:
+    """The revision and the working tree. A build may write anywhere, so with one the working tree is a copy too."""
+    checkout = git.find_checkout()
+    commit = git.find_commit(checkout, revision)
+    within = Path.cwd().resolve().relative_to(checkout)
+    with tempfile.TemporaryDirectory(prefix="cyclebench-", ignore_cleanup_errors=True) as temporary:
+        scratch = Path(temporary).resolve()
+        # Names of one length, since paths end up in the code and in its memory.
+        old_root, new_root = (scratch / side / checkout.name for side in ("old", "new"))
+        new_root = checkout if build is None else new_root
+        label = commit[:10] if commit.startswith(revision) else clean_text(revision)
+        old = Tree(label, old_root, checkout, scratch, old_root / within)
+        new = Tree(WORKING_TREE, new_root, checkout, scratch, new_root / within)
+        git.export(checkout, commit, old.root)
+        if build is not None:
+            for name in git.working_files(checkout):
+                copy_file(checkout / name, new.root / name)
+        for tree in (old, new):
+            tree.folder.mkdir(parents=True, exist_ok=True)
+        yield old, new
+
+
+def copy_file(source: Path, destination: Path) -> None:
+    destination.parent.mkdir(parents=True, exist_ok=True)
+    destination.unlink(missing_ok=True)
+    shutil.copy2(source, destination, follow_symlinks=False)
+
+
+def run_build(tree: Tree, command: str) -> None:
+    """The user wrote `command` for a shell, and we add nothing to it."""
+    environment = {
+        name: value
+        for name, value in os.environ.items()
+        if name not in ("GIT_DIR", "GIT_INDEX_FILE", "GIT_WORK_TREE")
+    }
+    with tempfile.TemporaryFile() as output:
+        process = subprocess.Popen(
+            command,
+            shell=True,
+            cwd=tree.folder,
+            env={**environment, "PWD": str(tree.folder)},
+            stdin=subprocess.DEVNULL,
+            stdout=output,
+            stderr=output,
+            start_new_session=True,
+        )
+        try:
+            status = process.wait()
+        except BaseException:
+            with contextlib.suppress(ProcessLookupError):
+                os.killpg(process.pid, signal.SIGKILL)
+            process.wait()
+            raise
+        if status:
+            output.seek(0)
+            lines = output.read().decode(errors="replace").splitlines()[-BUILD_OUTPUT_LINES:]
+            remedy = "it runs in a copy that has no ignored files and no .git"
+            raise UsageError(
+                f"--build failed with status {status} for {tree.label}", remedy, "\n".join(lines)
+            )
+
+
+def lend_ignored(tree: Tree) -> list[str]:
+    """Let a copy see the data that git ignores, and name it. After the build, which must not write through the links."""
+    lent = []
+    for name in git.ignored_entries(tree.checkout):
+        source, destination = tree.checkout / name, tree.root / name
+        if os.path.lexists(destination) or not destination.parent.is_dir() or source.name.startswith("."):
+            continue
+        if source.name in _GENERATED_VERSION:
+            copy_file(source, destination)
+        elif not _holds_code(source) and not destination.parent.resolve().is_relative_to(tree.checkout):
+            destination.symlink_to(source)
+            lent.append(clean_text(name))
+    return lent
+
+
+def _holds_code(path: Path) -> bool:
+    names = (name for _, _, files in os.walk(path) for name in files) if path.is_dir() else [path.name]
+    return path.name == "__pycache__" or any(map(_CODE.search, names))
+
+
+def _import_roots(root: Path) -> list[Path]:
+    """Where the project's packages are, so that an installed copy of them is never used instead."""
+    packages = [
+        file.parent for depth in ("*/*", "*/*/*", "*/*/*/*") for file in root.glob(f"{depth}/__init__.py")
+    ]
+    parents = [
+        package.parent
+        for package in sorted(packages)
+        if not any(
+            (folder / "__init__.py").exists() for folder in package.parents if folder.is_relative_to(root)
+        )
+        and not _NOT_THE_PRODUCT.search(package.parent.relative_to(root).as_posix())
+        and is_project_file(str(package), str(root), environment_folders())
+    ]
+    source = root / "src"
+    return [*([source] if source.is_dir() and not (source / "__init__.py").exists() else []), root, *parents]

@@ -1,0 +1,1 @@
+"""All that runs in a child process. It decides nothing, and imports nothing heavy."""

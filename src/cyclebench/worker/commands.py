@@ -1,0 +1,192 @@
+"""Answers the requests for one side."""
+
+from __future__ import annotations
+
+import mmap
+import os
+import time
+
+from cyclebench import _core
+from cyclebench.targets.bodies import Body, Context
+from cyclebench.worker import resources, wire
+from cyclebench.worker.messages import Inspected, Loaded, Reported, Sample, Sampled
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Sequence
+    from typing import Any
+
+    from cyclebench.counters.spec import Spec
+    from cyclebench.worker.evidence import Watcher
+    from cyclebench.worker.messages import Channel, Hello, Inspect, Load, Report, Request, Search
+
+BUSY_CORE_WARMS_FASTER = 5
+_ROLES = ("body", "overhead", "empty")
+
+
+class Commands:
+    """`status` tells the parent which side is running, and that it still is."""
+
+    def __init__(self, status: Any, channel: Channel, layout: int = 0, hand_to: tuple[int, ...] = ()) -> None:
+        self._status, self._channel, self._layout, self._hand_to = status, channel, layout, hand_to
+        self._words = memoryview(status).cast("q")
+        self._padding: list[bytes] = []
+        self._counters: _core.CounterGroup | None = None
+        self._counted: Sequence[Spec] = ()
+        self._own_descriptors = resources.descriptors()
+        self._watcher: Watcher | None = None
+        self.body = Body({})
+
+    def answer(self, request: Request[Any]) -> Any:
+        self.beat()
+        return getattr(self, type(request).__name__.lower())(request)
+
+    def beat(self) -> None:
+        self._words[wire.SIDE] = self._channel.side
+        self._words[wire.HEARTBEAT] += 1
+
+    def close(self) -> None:
+        self._count(())
+        body, self.body = self.body, Body({})
+        body.close()
+
+    def hello(self, request: Hello) -> None: ...
+
+    def inspect(self, request: Inspect) -> Inspected:
+        return Inspected(request.provider.inspect())
+
+    def load(self, request: Load) -> Loaded:
+        self.close()
+        if request.cpus:
+            os.sched_setaffinity(0, request.cpus)
+        if request.watch:
+            self._watch()
+        self._shift_heap(0)
+        body = self.body = request.provider.load(
+            Context(request.size, request.seed, self._layout, request.latency)
+        )
+        faults = _core.page_faults()
+        first_ticks = self.run_once("first")
+        faults = _core.page_faults() - faults
+        self._shift_heap(1)
+        body.settle()
+        self._await_quiet(request.quiet_s)
+        has_empty = "empty" in body.runners
+        return Loaded(
+            body.calls_per_loop,
+            body.max_loops,
+            has_empty,
+            body.counts_over_empty,
+            body.fresh,
+            body.warm_up_s,
+            first_ticks,
+            faults,
+            resources.threads(),
+        )
+
+    def _shift_heap(self, salt: int) -> None:
+        """Where objects fall is a bias that only differs between replicates if we make it."""
+        for size_bytes in (*range(16, 512, 32), 700, 1500, 3000):
+            count = hash((self._layout, salt, size_bytes)) % 8
+            self._padding += [bytes(size_bytes) for _ in range(count)]
+
+    def _await_quiet(self, limit_s: float) -> None:
+        """A thread pool spins for a while after it starts, as OpenBLAS's does at import, even with no work."""
+        for _ in range(int(limit_s / resources.THREAD_WINDOW_S) if resources.threads() > 1 else 0):
+            before_ns = resources.others_ns()
+            time.sleep(resources.THREAD_WINDOW_S)
+            if resources.others_ns() - before_ns < 50_000:
+                break
+
+    def run_once(self, role: str, loops: int = 1) -> float:
+        """One batch with no controls. Returns its ticks."""
+        return float(
+            self._take([role], Sample(bytes([self._channel.side] * 2), 1, loops, 1), None, 0).cast("d")[0]
+        )
+
+    def sample(self, request: Sample) -> Sampled:
+        cpu, warm_up_ticks = request.cpu, request.warm_up_ticks
+        if cpu is not None:
+            os.sched_setaffinity(0, [cpu])
+        counters = self._count(request.counters)
+        if request.search:
+            cpu, was_busy = self._search(request, request.search)
+            warm_up_ticks //= BUSY_CORE_WARMS_FASTER if was_busy else 1
+        others_ns = resources.others_ns()
+        rows: Any = self._take(
+            [role for role in _ROLES if role in self.body.runners], request, counters, warm_up_ticks
+        )
+        return Sampled(cpu, resources.others_ns() - others_ns, resources.has_children(), bool(counters), rows)
+
+    def _take(self, roles: list[str], request: Sample, counters: object, warm_up_ticks: int) -> memoryview:
+        sample_bytes = _core.SAMPLE_BYTES + 16 * len(request.counters)
+        samples = mmap.mmap(-1, request.max_samples * sample_bytes, mmap.MAP_PRIVATE)
+        filled = _core.take_samples(
+            lanes=tuple(self.body.runners[role] for role in roles),
+            samples=samples,
+            status=self._status,
+            side=self._channel.side,
+            schedule=request.schedule,
+            loops=request.loops,
+            max_samples=request.max_samples,
+            round_length=request.round_length,
+            samples_per_turn=request.samples_per_turn,
+            rewarm_loops=request.rewarm_loops,
+            warm_up_ticks=warm_up_ticks,
+            limit_ticks=request.limit_ticks,
+            wait_on=self._channel.turns,
+            hand_to=self._hand_to,
+            probe_turns=request.probe_turns,
+            loop_weights=request.loop_weights,
+            stack_offset=self._layout % 256 * 16,
+            counters=counters,
+            counted_control=_ROLES.index("empty" if request.counts_over_empty else "overhead"),
+        )
+        return memoryview(samples)[:filled]
+
+    def _search(self, request: Sample, search: Search) -> tuple[int | None, bool]:
+        """The CPU at which it stops, and whether that core's sibling was busy until now."""
+        cpu, stays, deadline = request.cpu, 0, _core.ticks() + search.patience_ticks
+        while not stays or _core.ticks() < deadline:
+            self.beat()
+            if stays and len(search.cpus) > 1:
+                os.sched_setaffinity(0, [cpu := search.cpus[stays % len(search.cpus)]])
+            start = _core.ticks()
+            if _core.await_free_core(
+                request.probe_turns, request.loop_weights, search.clean_ratio, search.stay_ticks
+            ):
+                return cpu, _core.ticks() - start > search.stay_ticks / 4
+            stays += 1
+        return cpu, True
+
+    def _count(self, specs: Sequence[Spec]) -> _core.CounterGroup | None:
+        if specs != self._counted:
+            if self._counters:
+                self._counters.close()
+            self._counted = specs
+            try:
+                self._counters = _core.CounterGroup(list(specs)) if specs else None
+            except OSError:
+                self._counters = None
+        return self._counters
+
+    def _watch(self) -> Watcher:
+        from cyclebench.worker.evidence import Watcher
+
+        self._watcher = self._watcher or Watcher(self._channel.project)
+        return self._watcher
+
+    def report(self, request: Report) -> Reported:
+        self._count(())
+        reported = Reported(
+            self.body.outcome(), resources.resident_bytes(), resources.holds_any(self._own_descriptors), False
+        )
+        if request.watched_loops:
+            reported.uses_resources = self._watch().sees_resources(
+                lambda: self.run_once("body", request.watched_loops)
+            )
+        if self._channel.project:
+            from cyclebench.worker.evidence import add_evidence
+
+            add_evidence(reported, self._watcher, self._own_descriptors or [])
+        return reported

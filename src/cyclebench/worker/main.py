@@ -1,0 +1,138 @@
+"""A replicate's processes: a supervisor that loads none of the user's code, and its fork for each side."""
+
+from __future__ import annotations
+
+import _signal  # type: ignore[import-not-found]  # `signal` would import enum.
+import mmap
+import os
+import sys
+
+from cyclebench import _core
+from cyclebench.errors import CyclebenchError
+from cyclebench.worker import wire
+from cyclebench.worker.commands import Commands
+from cyclebench.worker.messages import Raised
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Mapping
+    from typing import NoReturn
+
+    from cyclebench.worker.messages import Channel, Start
+
+_OURS = os.path.dirname(os.path.dirname(__file__)) + os.sep
+
+
+def main(kind: type[Commands] = Commands) -> NoReturn:
+    """Where a new interpreter starts."""
+    lifeline, status = map(int, sys.argv[1:3])
+    del sys.argv[1:]
+    start: Start = wire.receive(lifeline)
+    if start.os_clock:
+        _core.use_os_clock()
+    for name in start.modules:
+        __import__(name)
+    sys.path[:] = dict.fromkeys([*start.path, *sys.path])
+    page = mmap.mmap(status, wire.STATUS_BYTES)
+    os.close(status)
+    supervise(start, lifeline, page, {}, kind)
+
+
+def supervise(
+    start: Start, lifeline: int, page: mmap.mmap, live: Mapping[int, object], kind: type[Commands] = Commands
+) -> NoReturn:
+    """Fork the sides, and say how each ends. When the parent asks, or dies, kill all that they started, stopped or not."""
+    words, sides = memoryview(page).cast("q"), {}
+    for channel in start.channels:
+        if not (pid := os.fork()):
+            try:
+                os.close(lifeline)
+                os.setpgid(0, 0)
+                words[wire.FIRST_PROCESS + 2 * channel.side] = os.getpid()
+                _become(channel, start)
+                _serve(kind(page, channel, start.layout, start.hand_to), channel, live)
+            except Exception:
+                sys.excepthook(*sys.exc_info())
+            finally:
+                os._exit(1)
+        sides[pid] = channel.side
+        os.close(channel.replies)
+
+    def reap(options: int) -> None:
+        try:
+            while (ended := os.waitpid(-1, options))[0]:
+                words[wire.FIRST_PROCESS + 2 * sides[ended[0]] + 1] = ended[1] + 1
+        except ChildProcessError:
+            pass
+
+    _signal.signal(_signal.SIGCHLD, lambda *_: reap(os.WNOHANG))
+    try:
+        reap(os.WNOHANG)
+        os.read(lifeline, 1)
+    finally:
+        for pid in sides:
+            for kill in (os.kill, os.killpg):  # A fork may not have made its group yet.
+                try:  # noqa: SIM105
+                    kill(pid, _signal.SIGKILL)
+                except OSError:
+                    pass
+        reap(0)
+        os._exit(0)
+
+
+def _become(channel: Channel, start: Start) -> None:
+    _core.die_with_parent()
+    for later in start.channels[start.channels.index(channel) + 1 :]:
+        os.close(later.replies)
+    ours = [end for each in start.channels for end in (each.requests, each.output, each.turns)]
+    for descriptor in (*ours, channel.replies, *(end for end in start.hand_to if end >= 0)):
+        os.set_inheritable(descriptor, False)
+    for descriptor in (1, 2):
+        os.dup2(channel.output, descriptor)
+    if project := channel.project:
+        from cyclebench.worker.redirect import Redirector
+
+        os.environ.update(project.environment)
+        sys.dont_write_bytecode = True
+        redirector = Redirector(
+            project.root, project.checkout, project.import_roots, project.apart_from, project.scratch
+        )
+        sys.path[:] = dict.fromkeys([*project.import_roots, *map(redirector.translate, sys.path)])
+        sys.meta_path.insert(0, redirector)
+        os.chdir(project.folder)
+
+
+def _serve(commands: Commands, channel: Channel, live: Mapping[int, object]) -> None:
+    pid = os.getpid()
+    while True:
+        request = wire.receive(channel.requests, live)
+        try:
+            reply = commands.answer(request)
+        except BaseException as error:
+            reply = describe_error(error)
+        if os.getpid() != pid:
+            return  # The target forked, and its child returned into our loop.
+        if isinstance(reply, Raised):
+            sys.stdout.flush()
+        wire.send(channel.replies, reply)
+
+
+def describe_error(error: BaseException) -> Raised:
+    """An exception as plain data, with the user's part of its traceback."""
+    import traceback
+
+    frames = [
+        frame
+        for frame in traceback.extract_tb(error.__traceback__)
+        if not frame.filename.startswith((_OURS, "<cyclebench>", "<frozen "))
+    ]
+    if isinstance(error, CyclebenchError):
+        return Raised(error.cause, error.remedy, is_usage=error.exit_status == 2)
+    last = "".join(traceback.format_exception_only(error))
+    # A generator's frame, which holds our loop, turns StopIteration into this.
+    if isinstance(error, RuntimeError) and isinstance(error.__cause__, StopIteration) and not frames:
+        return describe_error(error.__cause__)
+    detail = "".join(["Traceback (most recent call last):\n"] * bool(frames) + traceback.format_list(frames))
+    summary = next((line for line in last.splitlines() if not line.startswith(" ")), type(error).__name__)
+    has_more = bool(frames) or last.strip() != summary
+    return Raised(summary, detail=detail + last if has_more else "")

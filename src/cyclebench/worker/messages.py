@@ -1,0 +1,153 @@
+"""What a worker can be asked, and what it answers."""
+
+from __future__ import annotations
+
+from cyclebench.plain_data import PlainData
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Sequence
+    from typing import Generic, TypeVar
+
+    from cyclebench.counters.spec import Spec
+    from cyclebench.targets.bodies import Found, Outcome, Provider
+    from cyclebench.targets.bodies.project import Project
+
+    Reply = TypeVar("Reply")
+
+    class Request(PlainData, Generic[Reply]): ...
+
+else:
+
+    class Request(PlainData):
+        """Its class's name, in lower case, is the method of `Commands` that answers it."""
+
+        __class_getitem__ = classmethod(lambda cls, reply: cls)
+
+
+class Channel(PlainData):
+    """One side's descriptors."""
+
+    side: int
+    requests: int
+    replies: int
+    output: int
+    turns: int
+    project: Project | None
+
+
+class Start(PlainData):
+    """The first thing that a new interpreter is told."""
+
+    channels: list[Channel]
+    hand_to: tuple[int, ...]
+    """By side: where to write to give that side its turn."""
+    layout: int
+    modules: list[str]
+    """Ours, imported before the fork so that it is done once."""
+    path: list[str]
+    os_clock: bool
+
+
+class Raised(PlainData):
+    """The answer to any request that failed."""
+
+    cause: str
+    remedy: str = ""
+    detail: str = ""
+    is_usage: bool = False
+
+
+class Hello(Request[None]): ...
+
+
+class Inspected(PlainData):
+    functions: list[Found]
+
+
+class Inspect(Request[Inspected]):
+    provider: Provider
+
+
+class Loaded(PlainData):
+    """A body that has been called once."""
+
+    calls_per_loop: int
+    max_loops: int
+    has_empty: bool
+    counts_over_empty: bool
+    fresh: bool
+    warm_up_s: float
+    first_ticks: float
+    first_faults: int
+    threads: int
+
+
+class Load(Request[Loaded]):
+    """Replaces the body that was loaded before."""
+
+    provider: Provider
+    size: int | None
+    seed: int
+    latency: bool = False
+    cpus: Sequence[int] = ()
+    quiet_s: float = 0.0
+    """How long to wait for any threads that it starts to go idle."""
+    watch: bool = False
+    """Whether to note the files that it opens. That slows it for good, so nothing is timed afterwards."""
+
+
+class Search(PlainData):
+    """Go round some CPUs until the canary finds a core whose sibling is idle."""
+
+    clean_ratio: float
+    cpus: list[int]
+    patience_ticks: int
+    stay_ticks: int
+
+
+class Sampled(PlainData):
+    cpu: int | None
+    others_ns: int
+    """The CPU time of its other threads and its finished children meanwhile."""
+    has_children: bool
+    is_counted: bool
+    rows: bytes = b""
+
+
+class Sample(Request[Sampled]):
+    """The fields are those of `cb_sampling` in csrc/sampling/sampler.h. Every side in `schedule` must be asked."""
+
+    schedule: bytes
+    round_length: int
+    loops: int
+    max_samples: int
+    limit_ticks: int = 1 << 62
+    warm_up_ticks: int = 0
+    rewarm_loops: int = 0
+    samples_per_turn: int = 1
+    probe_turns: int = 0
+    loop_weights: tuple[float, float] = (0.0, 0.0)
+    counters: Sequence[Spec] = ()
+    counts_over_empty: bool = False
+    cpu: int | None = None
+    search: Search | None = None
+
+
+class Reported(PlainData):
+    outcome: Outcome
+    resident_bytes: int | None
+    holds_resources: bool
+    """Whether it has threads, children or descriptors of its own, or that cannot be told."""
+    uses_resources: bool
+    """Whether the watched calls used a file, a socket or a process."""
+    modules: Sequence[str] = ()
+    libraries: Sequence[str] | None = None
+    reads: Sequence[str] = ()
+    """For a revision: the files of its modules, its mapped code, and what it was seen to open."""
+    unchecked_child: bool = False
+
+
+class Report(Request[Reported]):
+    watched_loops: int = 0
+    """More calls to make first, under `Load.watch`."""

@@ -1,0 +1,61 @@
+"""What this process holds, as far as the system tells."""
+
+from __future__ import annotations
+
+import mmap
+import os
+import sys
+import time
+
+from cyclebench import _core
+
+# The kernel adds up another thread's time only at a timer tick.
+THREAD_WINDOW_S = 0.012
+
+
+def others_ns() -> int:
+    """The CPU time of every other thread, and of finished children."""
+    own_ns = time.clock_gettime_ns(time.CLOCK_THREAD_CPUTIME_ID)
+    return time.clock_gettime_ns(time.CLOCK_PROCESS_CPUTIME_ID) - own_ns + _core.children_cpu_ns()
+
+
+def threads() -> int:
+    """Native threads too, where the system lists them."""
+    try:
+        return len(os.listdir("/proc/self/task"))
+    except OSError:
+        return int(sys.modules["threading"].active_count()) if "threading" in sys.modules else 1
+
+
+def has_children() -> bool:
+    try:
+        os.waitid(os.P_ALL, 0, os.WEXITED | os.WNOHANG | os.WNOWAIT)
+    except (ChildProcessError, AttributeError):  # macOS has `waitid` from Python 3.13.
+        return False
+    return True
+
+
+def descriptors() -> list[str] | None:
+    try:
+        return os.listdir("/proc/self/fd")
+    except OSError:
+        return None
+
+
+def holds_any(own_descriptors: list[str] | None) -> bool:
+    """Whether it has a port, lock, thread or child that another process could meet. True where that cannot be told."""
+    now = descriptors()
+    return now is None or len(now) > len(own_descriptors or ()) or threads() > 1 or has_children()
+
+
+def read_proc(name: str) -> list[str]:
+    """The lines of a file in /proc/self; none where there is no such file."""
+    try:
+        with open(f"/proc/self/{name}", "rb") as file:
+            return os.fsdecode(file.read()).splitlines()
+    except OSError:
+        return []
+
+
+def resident_bytes() -> int | None:
+    return next((int(line.split()[1]) * mmap.PAGESIZE for line in read_proc("statm")), None)
