@@ -76,22 +76,25 @@ static PyObject *run_plan(cb_sampling *plan, PyObject *lanes, PyObject *pipes, P
 static PyObject *take_samples(PyObject *Py_UNUSED(module), PyObject *args, PyObject *keywords) {
     static char *names[] = {"lanes", "samples", "status", "side", "schedule", "loops", "max_samples", "round_length",
                             "samples_per_turn", "rewarm_loops", "warm_up_ticks", "limit_ticks", "wait_on", "hand_to",
-                            "probe_turns", "loop_weights", "stack_offset", "counters", "counted_control", NULL};
+                            "probe_turns", "loop_weights", "stack_offset", "counters", "counted_control", "spin_ticks",
+                            "microsecond_ticks", NULL};
     PyObject *lanes, *pipes, *counters, *filled = NULL;
     Py_buffer samples, status;
-    unsigned long long loops, rewarm_loops, warm_up_ticks, limit_ticks;
+    unsigned long long loops, rewarm_loops, warm_up_ticks, limit_ticks, spin_ticks, microsecond_ticks;
     cb_sampling plan = {.interrupted = PyErr_CheckSignals};
-    if (!PyArg_ParseTupleAndKeywords(args, keywords, "O!w*w*by#KnnnKKKiO!k(dd)nOn", names, &PyTuple_Type, &lanes, &samples,
+    if (!PyArg_ParseTupleAndKeywords(args, keywords, "O!w*w*by#KnnnKKKiO!k(dd)nOnKK", names, &PyTuple_Type, &lanes, &samples,
                                      &status, &plan.side, &plan.schedule, &plan.length, &loops, &plan.max_samples,
                                      &plan.round_length, &plan.samples_per_turn, &rewarm_loops, &warm_up_ticks,
                                      &limit_ticks, &plan.wait_on, &PyTuple_Type, &pipes, &plan.probe_turns,
                                      &plan.weights.branch, &plan.weights.jump, &plan.stack_offset, &counters,
-                                     &plan.counted_control))
+                                     &plan.counted_control, &spin_ticks, &microsecond_ticks))
         return NULL;
     plan.loops = loops;
     plan.rewarm_loops = rewarm_loops;
     plan.warm_up_ticks = warm_up_ticks;
     plan.limit_ticks = limit_ticks;
+    plan.spin_ticks = spin_ticks;
+    plan.microsecond_ticks = microsecond_ticks;
     plan.stack_offset %= 4096;
     plan.status = status.buf;
     if (status.len < 16) PyErr_SetString(PyExc_ValueError, "the status page is too small");

@@ -16,6 +16,7 @@
 /* One clean canary may be only a short pause in a busy sibling's work. */
 enum { CLEAN_PROBES_IN_A_ROW = 4 };
 enum { MAX_WARM_UP_BATCHES = 400, CONTROL_WARM_UPS = 16 };
+enum { MIN_INTERRUPT_US = 2, MAX_INTERRUPT_US = 200 };
 enum { GO = 'g', STOP = 's' };
 
 typedef struct {
@@ -96,6 +97,16 @@ static int warm_up(cb_sampling *plan) {
     return 0;
 }
 
+/* Spins on the timer, and adds up its jumps. A longer one is a preemption, which the CPU clock shows. */
+static void watch_interrupts(const cb_sampling *plan, cb_sample *sample) {
+    uint64_t start = cb_now();
+    for (uint64_t last = start, now; last - start < plan->spin_ticks; last = now) {
+        uint64_t gap = (now = cb_now()) - last;
+        if (gap <= MIN_INTERRUPT_US * plan->microsecond_ticks) sample->spin_ticks += (double)gap;
+        else if (gap <= MAX_INTERRUPT_US * plan->microsecond_ticks) sample->interrupted_ticks += (double)gap;
+    }
+}
+
 /* Times the body and then its controls. With `alone`, the sample has the probes and the CPU clock to itself. */
 static int take_sample(sampler *self, cb_sample *sample, bool alone) {
     cb_sampling *plan = self->plan;
@@ -121,6 +132,7 @@ static int take_sample(sampler *self, cb_sample *sample, bool alone) {
         }
         end_batch(lane, &sample->ticks[role]);
     }
+    watch_interrupts(plan, sample);
     return 0;
 }
 

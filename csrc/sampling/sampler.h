@@ -28,6 +28,7 @@ typedef struct {
     double ticks[CB_LANES];
     double cpu_ns[CB_OVERHEAD + 1]; /* -1 when several samples share their probes */
     double slept, waited_ns, outside_ticks;
+    double spin_ticks, interrupted_ticks;
     cb_probe before, after;
     double counts[];
 } cb_sample;
@@ -38,6 +39,7 @@ typedef struct {
     uint64_t loops;        /* in a batch */
     uint64_t rewarm_loops; /* untimed, after another side has had the CPU */
     uint64_t warm_up_ticks, limit_ticks;
+    uint64_t spin_ticks, microsecond_ticks; /* for `watch_interrupts`, after each sample */
 
     /* Whose turn it is, in whole rounds. The first round is each side's warm-up. */
     const uint8_t *schedule;

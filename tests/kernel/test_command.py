@@ -6,8 +6,8 @@ import subprocess
 
 import pytest
 
-from cyclebench.api.jobs import settings_from
-from cyclebench.api.kernel import KernelJob, measure_in_kernel
+from cyclebench.api.jobs import Job
+from cyclebench.api.kernel import record_in_kernel
 from cyclebench.errors import UsageError
 from cyclebench.model import Result
 from cyclebench.runners.kernel.kbuild import find_toolchain
@@ -34,7 +34,7 @@ def test_what_a_module_cannot_hold_is_bad_usage(tmp_path, monkeypatch, target, o
     (tmp_path / "f.py").write_text("def f(): pass")
     (tmp_path / "f.cpp").write_text("void bench_f() {}")
     with pytest.raises(UsageError, match=message):
-        measure_in_kernel(Result(), KernelJob([target], TargetOptions(**options), settings_from({})))
+        record_in_kernel(Result(), Job([target], {}, TargetOptions(**options)), list)
 
 
 @pytest.mark.parametrize(

@@ -3,8 +3,10 @@
 import random
 
 import pytest
-from cyclebench.engine.judging import Criteria
-from cyclebench.engine.plan import Task
+from cyclebench.analysis.raw_samples import Criteria
+from cyclebench.analysis.results import add_recordings
+from cyclebench.model.metrics import CYCLES
+from cyclebench.sampling.plan import Task
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -13,8 +15,8 @@ from cyclebench.api.kernel import is_loader_file, load_loader_file
 from cyclebench.errors import CyclebenchError, UsageError
 from cyclebench.model import Result
 from cyclebench.model.file import decode, encode
-from cyclebench.runners.kernel.plan import module_plan
-from cyclebench.runners.kernel.results import add_capture, board_result
+from cyclebench.runners.kernel.plan import KernelSymbol, module_plan
+from cyclebench.runners.kernel.results import board_result, read_capture
 from cyclebench.runners.kernel.samples import parse_capture
 from cyclebench.targets.target import Target
 
@@ -36,7 +38,7 @@ def capture(
 ):
     """Each side costs its cycles. The core's clock wanders from 2 to 4 GHz between stretches."""
     lot = random.Random(7)
-    sides = [Target(f"f{at}", f"f{at}", {"symbol": f"s{at}", "expect": expect}) for at in range(len(costs))]
+    sides = [Target(f"f{at}", f"f{at}", KernelSymbol(f"s{at}", expect)) for at in range(len(costs))]
     plan = module_plan([Task(sides, None)], settings_from({"trials": trials}), [])
     lines = ["cyclebench-samples 1", plan.text(None).splitlines()[1], "cpuinfo model name : Made Up"]
 
@@ -67,7 +69,7 @@ def measured(data):
 
 def compared(data, **more):
     result = Result()
-    add_capture(result, parse_capture(data, "samples.txt"), Criteria("cycles"), **more)
+    add_recordings(result, read_capture(result, parse_capture(data, "samples.txt"), Criteria(CYCLES), **more))
     return result.comparisons
 
 

@@ -1,11 +1,12 @@
 import pytest
-from cyclebench.engine.judging import Criteria
-from cyclebench.runners.simulator.verdicts import judge
+from cyclebench.analysis.raw_samples import Criteria
+from cyclebench.analysis.exact import compare_exact
+from cyclebench.model.metrics import metric_named
 from hypothesis import given
 from hypothesis import strategies as st
 
 from cyclebench.model import Benchmark, Cache, Count, Samples
-from cyclebench.runners.simulator.batches import turns_for
+from cyclebench.runners.simulator.batches import loops_for
 from cyclebench.runners.simulator.events import parse_dump, values_of
 from cyclebench.runners.simulator.geometry import geometry_of, nearest_shape
 
@@ -37,11 +38,11 @@ def test_a_dump_is_read_by_its_summary():
 
 
 @pytest.mark.parametrize(
-    ("instructions", "max_turns", "turns"),
+    ("instructions", "max_loops", "loops"),
     [(0, 1 << 32, 10_000), (50, 1024, 1000), (6000, 1024, 100), (10**9, 9, 1)],
 )
-def test_batches_are_powers_of_ten(instructions, max_turns, turns):
-    assert turns_for(instructions, max_turns) == turns
+def test_batches_are_powers_of_ten(instructions, max_loops, loops):
+    assert loops_for(instructions, max_loops) == loops
 
 
 @pytest.mark.parametrize(
@@ -64,5 +65,5 @@ def test_verdicts(metric, old, new, verdict, ratio):
         )
         for count in (old, new)
     )
-    comparison = judge(*sides, None, Criteria(metric))
+    comparison = compare_exact(*sides, None, Criteria(metric_named(metric)))
     assert (comparison.verdict, comparison.ratio and comparison.ratio.value) == (verdict, ratio)

@@ -25,6 +25,8 @@ def take_samples(
     stack_offset: int,
     counters: object,
     counted_control: int,
+    spin_ticks: int,
+    microsecond_ticks: int,
 ) -> int: ...
 def time_chains(turns: int, /) -> tuple[float, float, float, float]: ...
 def await_free_core(

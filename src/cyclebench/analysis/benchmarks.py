@@ -47,11 +47,7 @@ def benchmark_of(raw: RawSamples, side: int) -> Benchmark:
     add_figures(benchmark, source or "")
     if not raw.sides[side].threaded:
         allow_for_sharing(benchmark, costs, chosen, limit, raw.sides[side].interpreted)
-    reach(
-        benchmark,
-        1 - chosen.host_share if by_mean else min(1 + chosen.unexplained, 1),
-        max(1 + chosen.unexplained, 1),
-    )
+    _allow_for_host(benchmark, chosen)
     if source == "estimated":
         _allow_for_long_calls(benchmark, costs)
     _check_resolution(benchmark, raw, side, source)
@@ -135,6 +131,20 @@ def _stored(costs: Costs, kept: Sequence[int], source: str | None, benchmark: Be
 def _blocks(counts: Sequence[float]) -> list[float]:
     size = math.ceil(len(counts) / STORED_BLOCKS)
     return [float(f"{mean(counts[at : at + size]):.12g}") for at in range(0, len(counts) - size + 1, size)]
+
+
+def _allow_for_host(benchmark: Benchmark, chosen: select.Selection) -> None:
+    """A mean holds the host's interruptions, and so does the typical sample if it is long. It also leaves out rare costs."""
+    assert benchmark.ns
+    if benchmark.estimator == "mean":
+        reach(benchmark, 1 - chosen.host_share)
+    elif benchmark.estimator == "midmean":
+        exposure = min(benchmark.ns.value * benchmark.samples[0].calls / tuning.INTERRUPTED_SAMPLE_NS, 1.0)
+        reach(
+            benchmark,
+            1 + min(chosen.unexplained, -exposure * chosen.host_share),
+            1 + max(chosen.unexplained, 0),
+        )
 
 
 def _allow_for_long_calls(benchmark: Benchmark, costs: Sequence[Costs]) -> None:

@@ -14,11 +14,12 @@ from cyclebench.analysis.verdicts import judge, new_comparison, verdict_of
 from cyclebench.model import Comparison, Figure, notices
 from cyclebench.model.metrics import TIME
 from cyclebench.stats import means
+from cyclebench.stats.intervals import ALPHA
 from cyclebench.stats.location import median
 from cyclebench.stats.looks import alpha_at
 
-ALPHA = 0.005
-"""For the means and for the typical calls, each, so that identical code is told apart under once in 100 commands."""
+# How often a command may tell identical code apart, by its means and by its typical calls: under 1 in 100 together.
+MEAN_ALPHA, TYPICAL_ALPHA = 0.0025, 0.0075
 MIN_REPLICATES = 6
 """An interpreter can settle at one of several speeds in each process, so fewer can agree by chance."""
 OUTLIER_DEVIATIONS = 3.5
@@ -29,7 +30,7 @@ class Estimate(NamedTuple):
     """A weighted mean over the replicates."""
 
     values: Sequence[float]
-    counts: Sequence[int]
+    counts: Sequence[float]
     variances: means.Variances
 
     @classmethod
@@ -76,24 +77,38 @@ def typical_log_ratio(pairs: Sequence[Pair]) -> Estimate | None:
     pulled = [
         min(max(each, middle - limit), middle + limit) for each, limit in zip(values, limits, strict=True)
     ]
-    return Estimate.of(pulled, pairs, noises)
+    # A quiet spell counts for more. Part of the noise is pooled, so that luck cannot give one replicate all the weight.
+    pooled = median(noises)
+    counts = [
+        pair.samples * (1.25 * pooled / (pair.typical_noise + pooled / 4) if pooled else 1) for pair in pairs
+    ]
+    return Estimate(pulled, counts, means.split_variance(pulled, counts, pooled))
 
 
 def compare_paired(raw: RawSamples, side: int) -> Comparison:
     criteria, pairs = raw.criteria, pairs_of(raw, side)
     comparison = new_comparison(raw.sides[0].benchmark, raw.sides[side].benchmark, raw.size, criteria)
-    alpha = alpha_at(ALPHA / criteria.comparisons, raw.looks_before, not raw.stopped_early)
-    comparison.confidence = 1 - alpha
+    share = alpha_at(1 / criteria.comparisons, raw.looks_before, not raw.stopped_early)
+    comparison.confidence = 1 - ALPHA * share
     if not pairs:
         comparison.notices.append(notices.no_metric(criteria.metric.label))
         return comparison
 
-    def figure(estimate: Estimate) -> Figure:
-        value = Figure(estimate.value, estimate.value, estimate.value, "paired")
+    def figure(estimate: Estimate, alpha: float = MEAN_ALPHA) -> Figure:
+        """A 95% interval, which reaches to no change unless that is ruled out at `alpha`."""
+        value = estimate.value
+        if len(pairs) < MIN_REPLICATES:
+            return Figure(value, None, None, "paired")
+        # A gate passes only if every upper end is under its limit, so their number needs no correction.
+        low = value - estimate.half_width(ALPHA * share)
+        high = value + estimate.half_width(
+            ALPHA * share * (1 if criteria.limit is None else criteria.comparisons)
+        )
+        is_certain = abs(value) > estimate.half_width(alpha * share)
         return (
-            widen(value, *[estimate.half_width(alpha)] * 2)
-            if len(pairs) >= MIN_REPLICATES
-            else Figure(value.value, None, None, "paired")
+            Figure(value, low, high, "paired")
+            if is_certain
+            else Figure(value, min(low, 0.0), max(high, 0.0), "paired")
         )
 
     resolution, slack = _limits(raw, side, pairs)
@@ -106,11 +121,11 @@ def compare_paired(raw: RawSamples, side: int) -> Comparison:
         comparison.ratios = (
             [pair.new / pair.old for pair in pairs] if all(pair.old > 0 for pair in pairs) else []
         )
-        logs, share = figure(by_mean), slack / baseline / min(math.exp(by_mean.value), 1)
+        logs, hidden = figure(by_mean), slack / baseline / min(math.exp(by_mean.value), 1)
         typical = typical_log_ratio(pairs)
-        if typical and (sooner := _sooner(logs, figure(typical), by_mean, criteria)):
+        if typical and (sooner := _sooner(logs, figure(typical, TYPICAL_ALPHA), by_mean, criteria)):
             logs, comparison.estimator = sooner, "median"
-        comparison.ratio = _mapped(widen(logs, share, share), lambda each: math.exp(min(each, 700)))
+        comparison.ratio = _mapped(widen(logs, hidden, hidden), lambda each: math.exp(min(each, 700)))
         comparison.difference = _mapped(comparison.ratio, lambda each: (each - 1) * baseline)
     else:
         comparison.difference = widen(

@@ -169,6 +169,4 @@ def _steady_from(ns: Sequence[float]) -> int:
     if len(ns) < MIN_TRIMMED_SAMPLES:
         return 0
     limit = quantile(sorted(ns[half:]), 0.9) * 1.02
-    start = next((at for at in range(half) if ns[at] <= limit), half)
-    # A lone slow sample may as well be the body's rare cost.
-    return start if start > 1 else 0
+    return next((at for at in range(half) if ns[at] <= limit), half)

@@ -20,7 +20,14 @@ COLUMNS = (
         "waited_ns",
         "outside_ticks",
     ),
-    *("multiply_before", "canary_before", "multiply_after", "canary_after"),
+    *(
+        "spin_ticks",
+        "interrupted_ticks",
+        "multiply_before",
+        "canary_before",
+        "multiply_after",
+        "canary_after",
+    ),
 )
 """The fields of `Readings` that the core fills, in the order of `cb_sample`."""
 
@@ -66,6 +73,9 @@ class Readings(Struct, kw_only=True, omit_defaults=True, dict=True):
     waited_ns: list[float] = []
     """For a CPU, during the batch or the `outside_ticks` around it."""
     outside_ticks: list[float] = []
+    spin_ticks: list[float] = []
+    interrupted_ticks: list[float] = []
+    """How long an idle loop ran after the sample, and what interrupts added to that."""
     multiply_before: list[float] = []
     """The probes are in ticks per instruction."""
     canary_before: list[float] = []

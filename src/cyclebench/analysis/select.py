@@ -7,6 +7,7 @@ from typing import NamedTuple, cast
 from cyclebench.analysis import tuning
 from cyclebench.analysis.per_call import Costs
 from cyclebench.stats.location import mean, median, midmean
+from cyclebench.stats.means import variance, weighted_mean
 
 MIN_CLEAN_SAMPLES = 6
 MAX_ASLEEP_SHARE = 0.5
@@ -23,7 +24,7 @@ class Selection(NamedTuple):
     uneven: bool = False
     """Whether a minority of calls sets the mean apart from the typical call, so that the mean must be the figure."""
     unexplained: float = 0.0
-    """Otherwise, the share by which the mean is still higher than interrupts explain."""
+    """Otherwise, the share by which the mean may differ, if interrupts do not explain that."""
     host_share: float = tuning.INTERRUPT_SHARE
     """How much of a mean of these samples may be the host's doing."""
 
@@ -47,7 +48,7 @@ def clean_samples(costs: Costs, limit: float) -> list[int]:
     still counts if it took longer than any sibling could explain.
     """
     if costs.memo.get("limit") != limit:
-        steady, sibling_ns = steady_samples(costs), tuning.MAX_SLOWDOWN * median(costs.ns) / limit
+        steady, sibling_ns = steady_samples(costs), _sibling_ns(costs, limit)
         clean = [
             at
             for at in steady
@@ -68,31 +69,63 @@ def least_shared(costs: Costs) -> list[int]:
 
 def select(costs: Sequence[Costs], limit: float) -> Selection:
     """For the figure of one benchmark."""
-    steady = list(map(steady_samples, costs))
+    steady, interrupts = list(map(steady_samples, costs)), _interrupt_share(costs)
     if not is_judged_by_canary(costs):
-        return _judged(costs, Selection(steady))
+        return _judged(costs, Selection(steady, host_share=interrupts), interrupts)
     clean = [clean_samples(each, limit) for each in costs]
     busy = 1 - sum(map(len, clean)) / sum(map(len, steady))
-    host_share = tuning.INTERRUPT_SHARE + tuning.HIDDEN_BURST_SHARE * busy
+    host_share = interrupts + tuning.HIDDEN_BURST_SHARE * busy
     if not any(clean):
-        chosen = _judged(costs, Selection(steady, True, host_share=host_share))
+        chosen = _judged(costs, Selection(steady, True, host_share=host_share), interrupts)
         return chosen if chosen.uneven else chosen._replace(kept=list(map(least_shared, costs)))
-    chosen = _judged(costs, Selection(clean, host_share=host_share))
-    if not chosen.uneven and busy > 0.5:
-        # So few samples may have missed a rare cost.
-        mixed = _judged(costs, Selection(steady, True, host_share=tuning.MIXED_SHARE))
-        return mixed._replace(host_share=host_share) if mixed.uneven else chosen
+    chosen = _judged(costs, Selection(clean, host_share=host_share), interrupts)
+    # So few samples may have missed a rare cost that the others show.
+    if (
+        not chosen.uneven
+        and busy > 0.5
+        and _repeats([_beyond_sibling(each, limit) for each in costs], host_share)
+    ):
+        return Selection(steady, True, True, host_share=host_share)
     return chosen
 
 
-def _judged(costs: Sequence[Costs], chosen: Selection) -> Selection:
-    """A cost is uneven if it shows in two replicates: one alone may have met a pause that the system did not own up to."""
-    sums = [_excess(each, kept) for each, kept in zip(costs, chosen.kept, strict=True) if kept]
+def _sibling_ns(costs: Costs, limit: float) -> float:
+    """Times a sample's canary, the most that it could take for a sibling's sake."""
+    return tuning.MAX_SLOWDOWN * median(costs.ns) / limit
+
+
+def _beyond_sibling(costs: Costs, limit: float) -> tuple[float, float]:
+    """The time in samples that no sibling explains, and in all of them."""
+    most_ns, steady = _sibling_ns(costs, limit), steady_samples(costs)
+    beyond = sum(costs.ns[at] for at in steady if costs.ns[at] > most_ns * costs.canary[at] > 0)
+    return beyond, abs(sum(costs.ns[costs.start :])) + (costs.overhead_ns + costs.step_ns) * len(steady)
+
+
+def _interrupt_share(costs: Sequence[Costs]) -> float:
+    """The most that interrupts add to a mean, from what they added to the idle loop between the samples."""
+    if not (spun := sum(sum(each.readings.spin_ticks) for each in costs)):
+        return tuning.INTERRUPT_SHARE
+    share = sum(sum(each.readings.interrupted_ticks) for each in costs) / spun
+    return tuning.MIN_INTERRUPT_SHARE + tuning.INTERRUPT_MARGIN * share
+
+
+def _repeats(sums: Sequence[tuple[float, float]], host_share: float) -> bool:
+    """Whether an excess shows overall and in two replicates. One alone may have met a pause that the CPU clock missed."""
     excess = sum(each for each, _ in sums) / sum(whole for _, whole in sums)
-    showing = sum(each * math.copysign(1, excess) > chosen.host_share * whole for each, whole in sums)
-    if abs(excess) > chosen.host_share and showing >= min(2, len(sums)):
+    showing = sum(each * math.copysign(1, excess) > host_share * whole for each, whole in sums)
+    return abs(excess) > host_share and showing >= min(2, len(sums))
+
+
+def _judged(costs: Sequence[Costs], chosen: Selection, interrupts: float) -> Selection:
+    sums = [_excess(each, kept) for each, kept in zip(costs, chosen.kept, strict=True) if kept]
+    if _repeats(sums, chosen.host_share):
         return chosen._replace(uneven=True)
-    return chosen._replace(unexplained=excess if abs(excess) > tuning.INTERRUPT_SHARE else 0.0)
+    shares, weights = [each / whole for each, whole in sums], [whole for _, whole in sums]
+    excess = weighted_mean(shares, weights)
+    doubt = 2 * math.sqrt(variance(shares, weights) / sum(weights))
+    return chosen._replace(
+        unexplained=max(excess + math.copysign(doubt, excess), -0.9) if abs(excess) > interrupts else 0.0
+    )
 
 
 def _excess(costs: Costs, kept: Sequence[int]) -> tuple[float, float]:

@@ -33,13 +33,15 @@ MIN_SWING, MAX_SWING = 0.05, 0.1
 
 # How far the host alone can lift a mean above the typical sample
 
-INTERRUPT_SHARE = 0.01
-"""Timer and hypervisor interrupts. On Zen 5 they added 0.1 to 0.8% to a multiply chain."""
+INTERRUPT_SHARE = 0.03
+"""Timer and hypervisor interrupts, where they were not measured. On Zen 5 they added 1 to 5% to a multiply chain."""
+INTERRUPT_MARGIN, MIN_INTERRUPT_SHARE = 1.3, 0.005
+"""Where they were: on Zen 5 a chain lost up to as much as the idle loop beside it, which sees only some dozens."""
+INTERRUPTED_SAMPLE_NS = 2e6
+"""A sample this long seldom escapes them. Zen 5 had about 500 a second."""
 HIDDEN_BURST_SHARE = 0.08
 """A sibling's bursts that fall between two clean canaries, if the core is always busy. On Skylake, busy for 85% of
-samples, they added 4 to 6% to a loop of 450 us."""
-MIXED_SHARE = 0.5
-"""Clean and shared samples together. A sibling that is busy for a quarter of them adds up to 30% (Skylake)."""
+samples, they added 4 to 6% to a Python loop; on Zen 5, busy for 20 to 90%, up to 4%."""
 
 # Samples
 

@@ -25,7 +25,7 @@ class Measurement:
     """What a replicate costs beside its samples."""
     long_replicate: Literal["wanted", "running", "done"] = "wanted"
     """One replicate makes many calls, to meet a cost that comes only once in thousands."""
-    next_look: int = 0
+    next_look_s: float = 0.0
     done: bool = False
 
     def sides(self) -> list[int]:
@@ -48,4 +48,4 @@ class Measurement:
 
     def start_again(self) -> None:
         """The replicates so far were taken in a way that has proved wrong."""
-        self.raw.replicates, self.long_replicate, self.next_look = [], "wanted", 0
+        self.raw.replicates, self.long_replicate, self.next_look_s = [], "wanted", 0

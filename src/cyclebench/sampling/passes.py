@@ -16,6 +16,7 @@ from cyclebench.worker.messages import Report, Reported
 
 MIN_SAMPLES, RETRY_SAMPLES, CLEAN_SAMPLES, EVENT_SAMPLES = 8, 48, 16, 16
 MAX_WARMED_S = 0.004
+SPIN_SHARE, MAX_SPIN_S = 0.5, 0.001
 TRIALS_PER_REQUEST, TRIALS_PER_PROBE, SHARED_PROBE_ROUND_S = 4096, 16, 2e-5
 
 # A replicate stops at its number of samples, unless that takes this much longer than was planned.
@@ -47,6 +48,12 @@ async def take_samples(
     is_short = sizes.round_s < MAX_WARMED_S * len(sizes.loops) or min(sizes.loops.values()) > 1
     warm_up_s = max(each.warm_up_s for each in group.loaded.values()) * is_short
     deadline_s, taken = group.host.now_s() + effort.duration_s + effort.patience_s, dict[int, Taken]()
+    # Interrupts cancel in a comparison. For a lone figure, they must be told from the body's own rare costs.
+    spin_s = (
+        min(SPIN_SHARE * measurement.surveys[0].loop_ns * sizes.loops[0] / 1e9, MAX_SPIN_S)
+        if len(measurement.task.sides) == 1 and not effort.trials
+        else 0.0
+    )
     waits = effort.patience_s and group.calibrator.probe_turns
 
     async def take(samples: int, limit_s: float, patience_s: float = 0.0, per_turn: int = 1) -> None:
@@ -56,6 +63,7 @@ async def take_samples(
             samples,
             limit_s,
             warm_up_s=warm_up_s,
+            spin_s=spin_s,
             per_turn=per_turn,
             counters=passes.cycles,
             search=search,

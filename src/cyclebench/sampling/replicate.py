@@ -54,7 +54,7 @@ class Replicates:
             len(targets),
         )
         self._retrying: list[tuple[WorkerGroup, dict[int, Readings]]] = []
-        """Workers that sampled on a shared core. Kept alive to retry, because quiet periods are shorter than process start-up."""
+        """Those that sampled on a shared core. Kept alive to retry, because quiet periods are shorter than start-up."""
         for each in plan:
             for side, target in enumerate(each.task.sides):
                 if self._why_in_caller:
@@ -234,7 +234,9 @@ class Replicates:
                     True,
                 )
             round_ticks += mean(readings.ticks) * (1 + sizes.rewarm_loops.get(side, 0) / loops / 2)
-            round_ticks += mean(readings.overhead_ticks) + mean(readings.empty_ticks or [0])
+            round_ticks += (
+                mean(readings.overhead_ticks) + mean(readings.empty_ticks or [0]) + mean(readings.spin_ticks)
+            )
         if is_sound and held == sizes.held:
             setup_s = sum(
                 measurement.surveys[side].setup_ns * loops / 1e9 + batch_size.SAMPLE_OVERHEAD_S

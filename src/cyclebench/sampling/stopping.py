@@ -81,7 +81,7 @@ class Precision:
 
     def _is_uneven(self, measurement: Measurement) -> bool:
         chosen = self._chosen(measurement)
-        return chosen.uneven or abs(chosen.unexplained) > chosen.host_share
+        return chosen.uneven or abs(chosen.unexplained) > 2 * chosen.host_share
 
     def waits_for_core(self, measurement: Measurement) -> bool:
         """A canary on each side says little about a long call."""
@@ -155,10 +155,10 @@ class Verdicts:
     """The goal of `compare`: a verdict on each side against the first, or with a gate, its place against the limit."""
 
     USUAL_S, LINGER_S = 2.5, 10.0
-    MAX_REPLICATES, LOOK_GROWTH = 400, 1.4
+    MAX_REPLICATES, LOOK_GROWTH = 400, 1.3
     MIN_S, MAX_MIN_S = 0.015, 0.25
     # Within the usual time, a change is also measured to this much, or to this share of itself.
-    PRECISE, PRECISE_SHARE = 0.015, 0.25
+    PRECISE, PRECISE_SHARE = 0.015, 0.1
 
     def __init__(self, plan: Sequence[Measurement], budget_s: float | None, gate_s: float | None) -> None:
         """`gate_s` is the most that a gate may spend on this plan."""
@@ -182,7 +182,7 @@ class Verdicts:
                 estimate = estimate_of(pairs) if len(pairs) > 1 else None
                 if (
                     estimate
-                    and abs(estimate.value) + sign * estimate.half_width(0.05)
+                    and abs(estimate.value) + sign * estimate.half_width(0.01)
                     > 2 * measurement.raw.criteria.threshold
                 ):
                     return True
@@ -196,9 +196,11 @@ class Verdicts:
             return Effort(most_s if self._budget_s else _long_replicate_s(measurement, most_s))
         elapsed_s /= self._tasks
         least_s = min(
-            max(self.MIN_S, start_s, min(elapsed_s / 8, 4 * start_s)), self.MAX_MIN_S, self.allowance_s / 16
+            max(self.MIN_S, 1.5 * start_s, min(elapsed_s / 8, 4 * start_s)),
+            self.MAX_MIN_S,
+            self.allowance_s / 16,
         )
-        duration_s = min(max(self._best_duration_s(measurement), least_s), max(elapsed_s / 5, least_s))
+        duration_s = min(max(self._best_duration_s(measurement), least_s), max(elapsed_s / 10, least_s))
         if len(measurement.raw.replicates) >= paired.MIN_REPLICATES:
             duration_s = min(duration_s, self._limit_s(measurement) / self._tasks - elapsed_s)
         return Effort(duration_s)
@@ -220,12 +222,10 @@ class Verdicts:
     def is_reached(self, measurement: Measurement, elapsed_s: float) -> bool:
         """Each call that comes as far as the comparisons is a look, which costs some of the error rate."""
         raw = measurement.raw
-        if (
-            len(raw.replicates) < max(paired.MIN_REPLICATES, measurement.next_look)
-            or measurement.long_replicate != "done"
-        ):
+        is_due = elapsed_s >= measurement.next_look_s and measurement.long_replicate == "done"
+        if len(raw.replicates) < paired.MIN_REPLICATES or not is_due:
             return False
-        measurement.next_look, raw.stopped_early = math.ceil(len(raw.replicates) * self.LOOK_GROWTH), True
+        measurement.next_look_s, raw.stopped_early = elapsed_s * self.LOOK_GROWTH, True
         comparisons = (
             paired.compare_paired(raw, side) for side in measurement.sides()[1:] if 0 in measurement.sides()
         )

@@ -1,5 +1,6 @@
 """One replicate's workers, with a task loaded. Its steps are coroutines, so that several replicates can run at once."""
 
+import math
 import random
 import types
 from collections.abc import Coroutine, Generator, Mapping, Sequence
@@ -141,6 +142,7 @@ class WorkerGroup:
         limit_s: float = 1e6,
         *,
         warm_up_s: float = 0.0,
+        spin_s: float = 0.0,
         per_turn: int = 1,
         counters: Sequence[Spec] = (),
         counts_events: bool = False,
@@ -159,6 +161,8 @@ class WorkerGroup:
                 max_samples=count,
                 limit_ticks=int(max(limit_s, 0) * hz) if together == len(sides) else 1 << 62,
                 warm_up_ticks=int(warm_s * hz),
+                spin_ticks=int(spin_s * hz),
+                microsecond_ticks=math.ceil(hz / 1e6),
                 rewarm_loops=sizes.rewarm_loops.get(side, 0),
                 samples_per_turn=per_turn,
                 probe_turns=self.calibrator.probe_turns,

@@ -1,6 +1,6 @@
 """Shares an error rate between the looks that may stop a comparison early, and the last look."""
 
-FIRST_SHARE, DECAY = 0.14, 0.8
+FIRST_SHARE, DECAY = 0.07, 0.9
 
 
 def alpha_at(alpha: float, looks_before: int, is_last: bool) -> float:

@@ -51,14 +51,14 @@ def variance(values: Sequence[float], weights: Sequence[float] | None = None) ->
     return squares / max(len(values) - 1, 1)
 
 
-def split_variance(values: Sequence[float], counts: Sequence[int], within: float) -> Variances:
+def split_variance(values: Sequence[float], counts: Sequence[float], within: float) -> Variances:
     """What the replicates' spread holds beyond their sampling noise (DerSimonian and Laird)."""
     spare = sum(counts) - sum(count**2 for count in counts) / sum(counts)
     excess = (variance(values, counts) - within) * (len(values) - 1)
     return Variances(within, max(excess / spare, 0.0) if spare else 0.0)
 
 
-def weights_for(counts: Sequence[int], variances: Variances) -> list[float]:
+def weights_for(counts: Sequence[float], variances: Variances) -> list[float]:
     """By length where sampling noise dominates, and alike where the processes differ."""
     return [
         1 / (variances.between + variances.within / count) if any(variances) else count for count in counts

@@ -100,9 +100,9 @@ class Commands:
 
     def run_once(self, role: str, loops: int = 1) -> float:
         """One batch with no controls. Returns its ticks."""
-        return float(
-            self._take([role], Sample(bytes([self._channel.side] * 2), 1, loops, 1), None, 0).cast("d")[0]
-        )
+        # A turn of several samples reads no file, which a watcher would take for the body's doing.
+        request = Sample(bytes([self._channel.side] * 2), 1, loops, 1, samples_per_turn=2)
+        return float(self._take([role], request, None, 0).cast("d")[0])
 
     def sample(self, request: Sample) -> Sampled:
         cpu, warm_up_ticks = request.cpu, request.warm_up_ticks
@@ -134,6 +134,8 @@ class Commands:
             rewarm_loops=request.rewarm_loops,
             warm_up_ticks=warm_up_ticks,
             limit_ticks=request.limit_ticks,
+            spin_ticks=request.spin_ticks,
+            microsecond_ticks=request.microsecond_ticks,
             wait_on=self._channel.turns,
             hand_to=self._hand_to,
             probe_turns=request.probe_turns,

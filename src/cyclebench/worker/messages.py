@@ -124,6 +124,8 @@ class Sample(Request[Sampled]):
     max_samples: int
     limit_ticks: int = 1 << 62
     warm_up_ticks: int = 0
+    spin_ticks: int = 0
+    microsecond_ticks: int = 0
     rewarm_loops: int = 0
     samples_per_turn: int = 1
     probe_turns: int = 0

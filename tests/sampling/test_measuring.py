@@ -7,7 +7,7 @@ import sys
 import time
 
 import pytest
-from cyclebench.engine.figures import worker_values
+from cyclebench.analysis.estimate import worker_values
 from helpers import allowed_cpus, codes, only
 
 import cyclebench as cb

@@ -1,0 +1,225 @@
+"""A seeded machine whose bodies have known costs. The real scheduler and analysis run on it, and no time passes."""
+
+import contextlib
+from dataclasses import dataclass
+from unittest import mock
+
+import numpy as np
+from simulated.noise import Noise, effects_of, interrupted_s
+
+from cyclebench.analysis.raw_samples import COLUMNS
+from cyclebench.counters.planning import EventPlan
+from cyclebench.sampling.host import Failure, Machine, Remembered
+from cyclebench.targets.bodies import Outcome
+from cyclebench.worker.messages import Load, Loaded, Raised, Reported, Sample, Sampled
+
+HZ = 2e9
+MULTIPLY_CYCLES, BATCH_CYCLES, LOOP_CYCLES = 3, 150, 20
+PROBES_S, REQUEST_S = 15e-6, 1e-4
+
+
+@dataclass(frozen=True)
+class Body:
+    cycles: float
+    every: int = 0
+    extra_cycles: float = 0
+    """Each `every`th call costs this much more."""
+    first_call_s: float = 0.0
+    load_s: float = 0.0
+    odd_workers: tuple[int, float] | None = None
+    """One worker in so many costs this instead."""
+    crowded: float = 1.0
+    """How much slower it is while another replicate runs."""
+    uses_files: bool = False
+    fails: bool = False
+
+    @property
+    def mean_cycles(self):
+        return self.cycles + (self.extra_cycles / self.every if self.every else 0)
+
+
+class SimulatedHost:
+    """`bodies` are by target name. `start_s` is what a replicate costs to start."""
+
+    def __init__(self, bodies, noise=Noise(), seed=0, start_s=0.02, cpus=2, remembered=None):  # noqa: B008
+        self.bodies, self.noise, self.start_s = bodies, noise, start_s
+        self.random = np.random.default_rng(seed)
+        numbers = list(range(cpus))
+        self.machine = Machine(
+            numbers, [[cpu] for cpu in numbers], [numbers], True, 1 << 34, "simulated", "Skylake"
+        )
+        self.remembered = remembered or Remembered()
+        self.time_s = self.timed_s = 0.0
+        self.started = self.most_at_once = self.sampling = 0
+        self.alive = set()
+
+    @contextlib.contextmanager
+    def installed(self):
+        """Stand in for this machine, under every front end."""
+        with mock.patch("cyclebench.runners.process.LocalHost", lambda cpus: self):
+            yield self
+        assert not self.alive
+
+    def now_s(self):
+        return self.time_s
+
+    def timer(self):
+        return HZ, self.noise.step_ticks
+
+    def time_chains(self, turns, count):
+        return [(HZ / 3e9, MULTIPLY_CYCLES * HZ / 3e9, 0, 0)] * count
+
+    def recall(self):
+        return self.remembered
+
+    def remember(self, seen):
+        self.remembered = Remembered(self.remembered.levels + seen.levels)
+
+    def plan_events(self, names):
+        return EventPlan([], {}, dict.fromkeys(names, "this machine has no PMU"), [])
+
+    def why_not_fork(self):
+        return None
+
+    def start(self, sides, layout, in_caller=False, ahead=False):
+        self.started += 1
+        return SimulatedWorkers(self, sides)
+
+    def wait(self, busy):
+        self.most_at_once = max(self.most_at_once, len(busy))
+        first = min(busy, key=lambda each: each.ready_s)
+        self.time_s = max(self.time_s, first.ready_s)
+        return first
+
+    def close(self):
+        pass
+
+
+class SimulatedWorkers:
+    in_caller, earlier_s = False, 0.0
+
+    def __init__(self, host, sides):
+        self.host, self.ready_s = host, host.time_s + host.start_s
+        self.bodies = {side: host.bodies[target.name] for side, target in sides.items()}
+        self.calls, self.cycles = dict.fromkeys(sides, 0), {}
+        for side, body in self.bodies.items():
+            odd = (host.random.random() < host.noise.odd_processes) * host.random.choice([-0.11, 0.11])
+            is_odd_worker = body.odd_workers and host.started % body.odd_workers[0] == 2
+            bias = np.exp(host.random.normal(0, host.noise.process_bias) + odd)
+            self.cycles[side] = body.odd_workers[1] if is_odd_worker else body.cycles * bias
+        host.alive.add(self)
+
+    def close(self):
+        self.host.alive.discard(self)
+
+    def hold_all_but(self, side):
+        pass
+
+    def send(self, requests, timeout_s):
+        self.ready_s = max(self.ready_s, self.host.time_s) + REQUEST_S
+        side, request = next(iter(requests.items()))
+        body = self.bodies[side]
+        if isinstance(request, Sample):
+            self.replies = self._sample(requests)
+        elif isinstance(request, Load):
+            first_s = body.first_call_s + body.cycles / 3e9
+            self.ready_s, self.calls[side] = self.ready_s + body.load_s + first_s, 1
+            loaded = Loaded(1, 1 << 32, False, False, False, 0.005, first_s * HZ, 0, 1)
+            self.replies = Failure(side, Raised("ValueError: oops")) if body.fails else {side: loaded}
+        else:
+            self.replies = {side: Reported(Outcome(), 1 << 24, False, body.uses_files)}
+
+    def receive(self):
+        if isinstance(self.replies, Failure):
+            raise self.replies
+        return self.replies
+
+    def _cycles(self, side, first, calls):
+        """Of the calls that follow the `first` that it has made."""
+        body, slow_calls = self.bodies[side], self.host.noise.slow_start_s * 1e9 / self.cycles[side]
+        cycles = self.cycles[side] * (calls + 2 * np.clip(slow_calls - first, 0, calls))
+        if body.every:
+            cycles = cycles + body.extra_cycles * ((first + calls) // body.every - first // body.every)
+        return cycles * (body.crowded if len(self.host.alive) > 1 else 1)
+
+    def _sample(self, requests):
+        """As csrc/sampling/sampler.c does it."""
+        host, random, any_request = self.host, self.host.random, next(iter(requests.values()))
+        per_turn, sides = any_request.samples_per_turn, any_request.round_length
+        for side, request in requests.items():
+            batches = -(
+                -request.warm_up_ticks // (self._cycles(side, self.calls[side], request.loops) * HZ / 3e9)
+            )
+            self.ready_s += self._cycles(side, self.calls[side], int(batches) * request.loops) / 3e9
+            self.calls[side] += int(batches) * request.loops
+        owners = np.repeat(np.frombuffer(any_request.schedule, np.uint8)[sides:], per_turn)
+        switched = np.diff(owners, prepend=any_request.schedule[sides - 1]) != 0
+        cycles, untimed, ends = np.zeros(len(owners)), np.zeros(len(owners)), {}
+        for side, request in requests.items():
+            own = owners == side
+            rewarm = (
+                switched[own]
+                * (request.rewarm_loops > 0)
+                * (request.rewarm_loops + (random.random(own.sum()) < 1 / 8))
+            )
+            ends[side] = self.calls[side] + np.cumsum(rewarm + request.loops)
+            cycles[own] = (
+                self._cycles(side, ends[side] - request.loops, request.loops)
+                + LOOP_CYCLES * request.loops
+                + BATCH_CYCLES
+            )
+            untimed[own] = rewarm * self.cycles[side]
+        effects = effects_of(host.noise, random, self.ready_s, cycles)
+        on_cpu_s = cycles * effects.slowdown / effects.ghz / 1e9
+        between_s = (
+            untimed * effects.slowdown / effects.ghz / 1e9 + PROBES_S / per_turn + any_request.spin_ticks / HZ
+        )
+        elapsed_s = np.cumsum(on_cpu_s + effects.lost_s + between_s)
+        rounds = (
+            np.searchsorted(elapsed_s[sides * per_turn - 1 :: sides * per_turn], any_request.limit_ticks / HZ)
+            + 1
+        )
+        taken = np.arange(len(owners)) < rounds * sides * per_turn
+        self.ready_s += elapsed_s[taken][-1]
+        host.timed_s += on_cpu_s[taken].sum()
+        replies = {}
+        for side, request in requests.items():
+            own = np.flatnonzero(taken & (owners == side))[: request.max_samples]
+            self.calls[side] = int(ends[side][len(own) - 1])
+            replies[side] = Sampled(
+                request.cpu,
+                0,
+                False,
+                False,
+                self._rows(request, on_cpu_s[own], [each[own] for each in effects]),
+            )
+        return replies
+
+    def _rows(self, request, on_cpu_s, effects):
+        ghz, _, canary_before, canary_after, lost_s = effects
+        noise, random, ticks_per_cycle = self.host.noise, self.host.random, HZ / ghz / 1e9
+
+        def read(ticks):
+            return (
+                (ticks + noise.step_ticks * random.random(len(ticks))) // noise.step_ticks * noise.step_ticks
+            )
+
+        overhead_ticks = (LOOP_CYCLES * request.loops + BATCH_CYCLES) * ticks_per_cycle
+        alone, spin_s = request.samples_per_turn == 1, np.full(len(ghz), request.spin_ticks / HZ)
+        columns = {
+            "ticks": read((on_cpu_s + lost_s) * HZ),
+            "overhead_ticks": read(overhead_ticks),
+            "cpu_ns": on_cpu_s * 1e9 + 300 if alone else -1,
+            "overhead_cpu_ns": overhead_ticks / HZ * 1e9 + 300 if alone else -1,
+            "waited_ns": lost_s * 1e9,
+            "spin_ticks": spin_s * HZ,
+            "interrupted_ticks": interrupted_s(noise, random, spin_s) * HZ,
+            "multiply_before": MULTIPLY_CYCLES * ticks_per_cycle,
+            "multiply_after": MULTIPLY_CYCLES * ticks_per_cycle,
+            "canary_before": canary_before * ticks_per_cycle,
+            "canary_after": canary_after * ticks_per_cycle,
+        }
+        table = np.zeros((len(ghz), len(COLUMNS)))
+        for name, values in columns.items():
+            table[:, COLUMNS.index(name)] = values
+        return table.tobytes()

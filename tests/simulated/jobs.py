@@ -1,0 +1,59 @@
+"""The product's jobs, on a simulated host."""
+
+from simulated.host import SimulatedHost
+from simulated.noise import Noise
+
+from cyclebench.analysis.gate import judge_gate
+from cyclebench.analysis.raw_samples import Criteria
+from cyclebench.api.benchmarks import run_into
+from cyclebench.api.comparisons import Question, compare_into
+from cyclebench.api.jobs import Job
+from cyclebench.model import Result
+from cyclebench.runners.process import ProcessRunner
+from cyclebench.runners.runner import record_into
+from cyclebench.sampling.plan import Settings, Task
+from cyclebench.targets.bodies import Provider
+from cyclebench.targets.target import Target, TargetOptions
+
+
+def _job(host, seed, options):
+    return Job(
+        [Target(name, name, Provider()) for name in host.bodies], {"seed": seed, **options}, TargetOptions()
+    )
+
+
+def run(body, noise=Noise(), seed=0, start_s=0.02, **options):  # noqa: B008
+    """The benchmark, and the host."""
+    result = Result()
+    with SimulatedHost({"body": body}, noise, seed, start_s).installed() as host:
+        run_into(result, _job(host, seed, options))
+    return result.benchmarks[0], host
+
+
+def compare(old, new, noise=Noise(), seed=0, start_s=0.02, question=Question(), **options):  # noqa: B008
+    """The result, and the host."""
+    result = Result()
+    with SimulatedHost({"old": old, "new": new}, noise, seed, start_s).installed() as host:
+        compare_into(result, _job(host, seed, options), question)
+    return result, host
+
+
+def gate_suite(pairs, noise, seed, start_s=0.02, limit=0.02):
+    """Each pair of bodies is a benchmark at two revisions."""
+    bodies = {
+        f"{side}{number}": body
+        for number, pair in enumerate(pairs)
+        for side, body in zip("ab", pair, strict=True)
+    }
+    plans = [
+        [Task([Target(f"bench{number}", f"{side}{number}", Provider(), side=side) for side in "ab"], None)]
+        for number in range(len(pairs))
+    ]
+    result = Result()
+    with (
+        SimulatedHost(bodies, noise, seed, start_s).installed() as host,
+        ProcessRunner(Settings([0], seed=seed)) as runner,
+    ):
+        record_into(result, runner, plans, Criteria(limit=limit))
+    result.gate = judge_gate(result, limit)
+    return result, host
