@@ -3,6 +3,7 @@
 from pathlib import Path
 
 import pytest
+
 from cyclebench.analysis.tuning import CALL_OVERLAP_CYCLES
 
 pytestmark = pytest.mark.emulated

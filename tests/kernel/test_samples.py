@@ -3,21 +3,21 @@
 import random
 
 import pytest
-from cyclebench.analysis.raw_samples import Criteria
-from cyclebench.analysis.results import add_recordings
-from cyclebench.model.metrics import CYCLES
-from cyclebench.sampling.plan import Task
 from hypothesis import given
 from hypothesis import strategies as st
 
+from cyclebench.analysis.raw_samples import Criteria
+from cyclebench.analysis.results import add_recordings
 from cyclebench.api.jobs import settings_from
 from cyclebench.api.kernel import is_loader_file, load_loader_file
 from cyclebench.errors import CyclebenchError, UsageError
 from cyclebench.model import Result
 from cyclebench.model.file import decode, encode
+from cyclebench.model.metrics import CYCLES
 from cyclebench.runners.kernel.plan import KernelSymbol, module_plan
 from cyclebench.runners.kernel.results import board_result, read_capture
 from cyclebench.runners.kernel.samples import parse_capture
+from cyclebench.sampling.plan import Task
 from cyclebench.targets.target import Target
 
 TURNS, EMPTY_CYCLES = 64, 90
@@ -69,7 +69,10 @@ def measured(data):
 
 def compared(data, **more):
     result = Result()
-    add_recordings(result, read_capture(result, parse_capture(data, "samples.txt"), Criteria(CYCLES), **more))
+    add_recordings(
+        result,
+        read_capture(result, parse_capture(data, "samples.txt"), Criteria(CYCLES, comparisons=4), **more),
+    )
     return result.comparisons
 
 

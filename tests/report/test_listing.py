@@ -32,12 +32,12 @@ long bench_other(long a) { return a; }
 
 
 def listed(named, **options):
-    targets = resolve(named, TargetOptions(**options), lambda spec: None)
+    targets = resolve(named, TargetOptions(**options), lambda *_: [])
     return [listing.with_listing(target) for target in targets]
 
 
 def words(target):
-    return [" ".join(line.split()[1:]) or line for line in target.spec["disassembly"]]
+    return [" ".join(line.split()[1:]) or line for line in target.disassembly]
 
 
 def test_the_listing_is_saved_and_shown(cli, tmp_path):
@@ -94,7 +94,7 @@ def test_a_library_is_found_by_its_soname():
 
 def test_a_long_function_is_cut_and_says_so(tmp_path):
     (tmp_path / "f.c").write_text('void bench_f(void) { __asm__(".rept 2000\\nnop\\n.endr"); }')
-    lines = listed(str(tmp_path / "f.c"))[0].spec["disassembly"]
+    lines = listed(str(tmp_path / "f.c"))[0].disassembly
     assert len(lines) == MAX_LINES + 1 and "cut at" in lines[-1]
 
 
@@ -104,7 +104,7 @@ def test_what_cannot_be_listed_is_still_measured_and_says_why(tmp_path):
         (listed(Statement("pass")), "native"),
         (listed(str(tmp_path / "f.c"), ldflags=["-s"]), "-s"),
     ):
-        assert "disassembly" not in target.spec and why in target.notices[0].message
+        assert not target.disassembly and why in target.notices[0].message
 
 
 def test_without_capstone_the_extra_is_named(monkeypatch):

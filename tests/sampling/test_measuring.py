@@ -7,10 +7,10 @@ import sys
 import time
 
 import pytest
-from cyclebench.analysis.estimate import worker_values
 from helpers import allowed_cpus, codes, only
 
 import cyclebench as cb
+from cyclebench.analysis.estimate import worker_values
 from cyclebench.stats.location import median
 
 BUSY = """

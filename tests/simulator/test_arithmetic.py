@@ -1,11 +1,11 @@
 import pytest
-from cyclebench.analysis.raw_samples import Criteria
-from cyclebench.analysis.exact import compare_exact
-from cyclebench.model.metrics import metric_named
 from hypothesis import given
 from hypothesis import strategies as st
 
+from cyclebench.analysis.exact import compare_exact
+from cyclebench.analysis.raw_samples import Criteria
 from cyclebench.model import Benchmark, Cache, Count, Samples
+from cyclebench.model.metrics import metric_named
 from cyclebench.runners.simulator.batches import loops_for
 from cyclebench.runners.simulator.events import parse_dump, values_of
 from cyclebench.runners.simulator.geometry import geometry_of, nearest_shape

@@ -19,6 +19,9 @@ STORED_SAMPLES, STORED_BLOCKS, STORED_EXCLUDED = 64, 32, 32
 OFF_CPU_SHARE = 0.1
 NOTICED_UNEVEN_SHARE = 0.03
 
+# An interpreter can settle at one of several speeds in each process, so fewer can agree by chance.
+VERDICT_REPLICATES = 6
+
 # Interrupts are kernel work too, so a counter of user mode always falls a little short of the estimate.
 USER_CYCLES_SHARE = 0.97
 
@@ -56,7 +59,8 @@ def benchmark_of(raw: RawSamples, side: int) -> Benchmark:
     return benchmark
 
 
-def too_few(raw: RawSamples, needed: int) -> Notice:
+def too_few(raw: RawSamples) -> Notice:
+    needed = VERDICT_REPLICATES if len(raw.sides) > 1 else FEWEST_REPLICATES
     # A quarter more, since the next run will not go exactly as this one did.
     return notices.few_replicates(raw.replicate_s and 1.25 * needed * raw.replicate_s, raw.more_replicates)
 
@@ -134,7 +138,7 @@ def _blocks(counts: Sequence[float]) -> list[float]:
 
 
 def _allow_for_host(benchmark: Benchmark, chosen: select.Selection) -> None:
-    """A mean holds the host's interruptions, and so does the typical sample if it is long. It also leaves out rare costs."""
+    """A mean holds the host's interruptions, as does the typical sample if it is long, which also misses rare costs."""
     assert benchmark.ns
     if benchmark.estimator == "mean":
         reach(benchmark, 1 - chosen.host_share)
@@ -195,7 +199,7 @@ def _observations(
     assert benchmark.ns
     costs, found = costs_of(raw, side), []
     if benchmark.ns.low is None:
-        found.append(too_few(raw, FEWEST_REPLICATES))
+        found.append(too_few(raw))
     if raw.sides[side].threaded:
         found.append(notices.MULTI_THREADED)
     elif source is None:

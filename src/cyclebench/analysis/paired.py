@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from cyclebench.analysis import tuning
-from cyclebench.analysis.benchmarks import cycles_source, resolution_of, too_few
+from cyclebench.analysis.benchmarks import VERDICT_REPLICATES, cycles_source, resolution_of, too_few
 from cyclebench.analysis.estimate import widen
 from cyclebench.analysis.pairs import Pair, pairs_of
 from cyclebench.analysis.per_call import costs_of
@@ -20,8 +20,6 @@ from cyclebench.stats.looks import alpha_at
 
 # How often a command may tell identical code apart, by its means and by its typical calls: under 1 in 100 together.
 MEAN_ALPHA, TYPICAL_ALPHA = 0.0025, 0.0075
-MIN_REPLICATES = 6
-"""An interpreter can settle at one of several speeds in each process, so fewer can agree by chance."""
 OUTLIER_DEVIATIONS = 3.5
 FINEST_SHARE_OF_STEP = 16
 
@@ -97,7 +95,7 @@ def compare_paired(raw: RawSamples, side: int) -> Comparison:
     def figure(estimate: Estimate, alpha: float = MEAN_ALPHA) -> Figure:
         """A 95% interval, which reaches to no change unless that is ruled out at `alpha`."""
         value = estimate.value
-        if len(pairs) < MIN_REPLICATES:
+        if len(pairs) < VERDICT_REPLICATES:
             return Figure(value, None, None, "paired")
         # A gate passes only if every upper end is under its limit, so their number needs no correction.
         low = value - estimate.half_width(ALPHA * share)
@@ -134,8 +132,8 @@ def compare_paired(raw: RawSamples, side: int) -> Comparison:
         comparison.notices += [notices.NO_RATIO] if resolution else []
     comparison.estimator = "median" if raw.latency else comparison.estimator
     judge(comparison, baseline, resolution)
-    if len(pairs) < MIN_REPLICATES:
-        comparison.notices.append(too_few(raw, MIN_REPLICATES))
+    if len(pairs) < VERDICT_REPLICATES:
+        comparison.notices.append(too_few(raw))
     return comparison
 
 

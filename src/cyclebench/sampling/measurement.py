@@ -40,7 +40,8 @@ class Measurement:
         benchmark = self.raw.sides[side].benchmark
         benchmark.status, benchmark.error = "failed", benchmark.error or error
         if self.sizes:
-            self.sizes = self.sizes._replace(loops={each: self.sizes.loops[each] for each in self.sides()})
+            loops = {each: count for each, count in self.sizes.loops.items() if each != side}
+            self.sizes = self.sizes._replace(loops=loops)
 
     def note(self, side: int, notice: Notice) -> None:
         if notice not in self.raw.sides[side].benchmark.notices:

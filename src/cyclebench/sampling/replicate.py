@@ -321,11 +321,11 @@ class Replicates:
             self.overlap.forbid()
             job.is_alone = True
         elif (
-            is_first
+            failure.while_loading
+            and is_first
             and len(sides) > 1
             and measurement.loading != "apart"
             and not self._why_in_caller
-            and (failure.while_loading or not failure.timed_out)
         ):
             measurement.loading, measurement.clash = "apart", failure
             self.overlap.forbid()
@@ -334,6 +334,7 @@ class Replicates:
             measurement.fail(side, error)
             if is_first:
                 measurement.loading, measurement.clash = "together", None
+                measurement.surveys, measurement.sizes = {}, None
             # Each larger size would cost another timeout.
             for later in self._plan if failure.timed_out else ():
                 if later.task.sides[side] is measurement.task.sides[side] and (later.task.size or 0) > (

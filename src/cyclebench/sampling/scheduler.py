@@ -6,7 +6,7 @@ import random
 from collections.abc import Callable, Coroutine, Iterator
 from typing import Any
 
-from cyclebench.analysis.paired import MIN_REPLICATES
+from cyclebench.analysis.benchmarks import VERDICT_REPLICATES
 from cyclebench.analysis.raw_samples import Criteria, RawSamples
 from cyclebench.counters.notices import unavailable_notices
 from cyclebench.sampling.calibration import Calibrator
@@ -96,7 +96,7 @@ class Scheduler:
     def _goal(self, plan: list[Measurement], criteria: Criteria | None) -> Goal:
         trials, budget_s = self._settings.trials, self._settings.budget_s
         if trials:
-            return Trials(trials, budget_s, MIN_REPLICATES if criteria else FEWEST_REPLICATES)
+            return Trials(trials, budget_s, VERDICT_REPLICATES if criteria else FEWEST_REPLICATES)
         if not criteria:
             return Precision(plan, budget_s, self._vain_waits < MAX_VAIN_WAITS)
         # What the decided benchmarks leave of their time goes to the undecided ones.

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import NamedTuple, Protocol
 
 from cyclebench.analysis import paired, select
+from cyclebench.analysis.benchmarks import VERDICT_REPLICATES
 from cyclebench.analysis.gate import place_of
 from cyclebench.analysis.pairs import pairs_of
 from cyclebench.analysis.per_call import costs_of
@@ -201,7 +202,7 @@ class Verdicts:
             self.allowance_s / 16,
         )
         duration_s = min(max(self._best_duration_s(measurement), least_s), max(elapsed_s / 10, least_s))
-        if len(measurement.raw.replicates) >= paired.MIN_REPLICATES:
+        if len(measurement.raw.replicates) >= VERDICT_REPLICATES:
             duration_s = min(duration_s, self._limit_s(measurement) / self._tasks - elapsed_s)
         return Effort(duration_s)
 
@@ -223,7 +224,7 @@ class Verdicts:
         """Each call that comes as far as the comparisons is a look, which costs some of the error rate."""
         raw = measurement.raw
         is_due = elapsed_s >= measurement.next_look_s and measurement.long_replicate == "done"
-        if len(raw.replicates) < paired.MIN_REPLICATES or not is_due:
+        if len(raw.replicates) < VERDICT_REPLICATES or not is_due:
             return False
         measurement.next_look_s, raw.stopped_early = elapsed_s * self.LOOK_GROWTH, True
         comparisons = (
@@ -253,7 +254,7 @@ class Verdicts:
 
     def may_go_on(self, measurement: Measurement, end_s: float, running: int) -> bool:
         count = len(measurement.raw.replicates) + running
-        if count < (1 if self._budget_s else paired.MIN_REPLICATES):
+        if count < (1 if self._budget_s else VERDICT_REPLICATES):
             return True
         # Each task's samples take about as long as its start again, or a replicate would not be worth starting.
         end_s += min(measurement.start_s, self.MAX_MIN_S) * self._tasks / 2
