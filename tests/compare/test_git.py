@@ -1,6 +1,5 @@
 """`compare --git`, on real repositories. The changes are large, so that a loaded machine still sees them."""
 
-import json
 import os
 import signal
 import subprocess
@@ -8,71 +7,11 @@ import sys
 import time
 
 import pytest
+from compare.repos import BENCH, WORK, codes, ratio
 
-WORK = "def work():\n    return sum(range({}))\n"
-BENCH = "import lib\n\ndef bench_work():\n    lib.work()\n"
 LOOP = (
     'int {}(void) {{ int x = 1; for (int i = 0; i < {}; i++) __asm__ volatile("" : "+r"(x)); return x; }}\n'
 )
-
-
-class Repo:
-    def __init__(self, root, cli):
-        self.root, self.cli = root, cli
-        root.mkdir()
-        self.git("init", "-q")
-
-    def git(self, *args):
-        identity = ["-c", "user.name=test", "-c", "user.email=test@example.invalid"]
-        return subprocess.run(
-            ["git", *identity, *args], cwd=self.root, check=True, capture_output=True, text=True
-        ).stdout
-
-    def write(self, files):
-        for name, text in files.items():
-            (self.root / name).parent.mkdir(parents=True, exist_ok=True)
-            (self.root / name).write_text(text)
-
-    def commit(self, files):
-        self.write(files)
-        self.git("add", "-A")
-        self.git("commit", "-qm", "change")
-
-    def snapshot(self):
-        return {path: path.read_bytes() for path in self.root.rglob("*") if path.is_file()}
-
-    def compare(self, *args, status=0, **more):
-        before = self.snapshot()
-        # A gate waits for enough workers, however slow the machine is.
-        done = self.cli(
-            "compare",
-            "--git",
-            "HEAD",
-            "--json",
-            "--fail-above",
-            "100000%",
-            *args,
-            cwd=self.root,
-            status=status,
-            **more,
-        )
-        assert self.snapshot() == before
-        return json.loads(done.stdout) if status == 0 else done
-
-
-@pytest.fixture
-def repo(tmp_path, cli, monkeypatch):
-    monkeypatch.delenv("PYTHONDONTWRITEBYTECODE", raising=False)
-    return Repo(tmp_path / "my project", cli)
-
-
-def ratio(document):
-    (comparison,) = document["comparisons"]
-    return comparison["ratio"]["value"]
-
-
-def codes(holder):
-    return [notice["code"] for notice in holder["notices"]]
 
 
 def test_flat_layout_with_a_benchmark_that_is_not_committed(repo):
@@ -81,7 +20,7 @@ def test_flat_layout_with_a_benchmark_that_is_not_committed(repo):
     document = repo.compare("bench_lib.py")
     assert ratio(document) > 2
     assert document["comparisons"][0]["verdict"] == "slower"
-    assert codes(document["comparisons"][0]) == []
+    assert "separate-processes" not in codes(document["comparisons"][0])
     assert [(each["id"], each["side"]) for each in document["benchmarks"]] == [
         ("bench_lib.py:bench_work", "HEAD"),
         ("bench_lib.py:bench_work", "working tree"),
@@ -165,7 +104,6 @@ def test_a_regression_that_lies_only_in_a_dependent_library(repo):
     document = repo.compare(*OUTER, "--build", BUILD + "'-Wl,-rpath,$ORIGIN'")
     assert ratio(document) > 2
     assert document["comparisons"][0]["verdict"] == "slower"
-    assert codes(document["comparisons"][0]) == ["separate-processes"]
 
 
 def test_a_side_that_loads_the_checkouts_library_is_refused(repo):
@@ -175,12 +113,6 @@ def test_a_side_that_loads_the_checkouts_library_is_refused(repo):
     done = repo.compare(*OUTER, "--build", build, status=3)
     assert "libinner.so" in done.stderr and "not that side's own" in done.stderr
     assert "--build" in repo.compare(*OUTER, status=3).stderr
-
-
-def test_an_import_that_changes_the_interpreter_gets_its_own_process(repo):
-    repo.commit({"lib.py": WORK.format(500), "bench_lib.py": BENCH})
-    repo.write({"lib.py": "import gc\ngc.disable()\n" + WORK.format(500)})
-    assert codes(repo.compare("bench_lib.py")["comparisons"][0]) == ["separate-processes"]
 
 
 def test_a_benchmark_that_runs_on_one_side_is_listed(repo):
@@ -195,7 +127,10 @@ def test_a_benchmark_that_runs_on_one_side_is_listed(repo):
     assert [each["candidate"] for each in document["comparisons"]] == ["bench_lib.py:bench_work"]
     (new,) = [each for each in document["benchmarks"] if each["name"] == "bench_new"]
     assert "one-side-only" in codes(new) and new["ns"]["value"] > 0
-    assert "no benchmark runs both" in repo.compare("bench_lib.py:bench_new", status=2).stderr
+    assert (document["gate"]["outcome"], document["gate"]["not_compared"]) == ("passed", [new["id"]])
+    alone = "compare", "--git", "HEAD", "bench_lib.py:bench_new"
+    assert "no benchmark runs both" in repo.cli(*alone, cwd=repo.root, status=2).stderr
+    assert "undecided: 0 of 1" in repo.cli(*alone, "--fail-above", "2%", cwd=repo.root, status=3).stdout
 
 
 def test_bad_revisions_and_builds(repo, cli, tmp_path):

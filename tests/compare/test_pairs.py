@@ -42,7 +42,7 @@ def test_a_comparison_prints_a_sentence_for_a_review():
     assert re.search(r"large is [\d.]+ times slower than small \(time \+.*95% interval", sentence)
 
 
-def test_the_sides_share_their_workers_and_their_batch_size():
+def test_sides_of_like_cost_get_one_batch_size():
     first, second = cb.compare_all(small, twin, budget=0.3).benchmarks
     assert [each.calls for each in first.samples] == [each.calls for each in second.samples]
 
@@ -134,5 +134,9 @@ def test_the_gate_trips_only_on_a_certain_slowdown(cli, write, tmp_path):
     assert "gate failed" in done.stdout and cb.load(tmp_path / "out.json").gate.tripped == [0]
     assert "gate passed" in cli("compare", "work.py:large", "work.py:small", "--fail-above", "2%").stdout
     unsure = "compare", "work.py:small", "work.py:large", "--fail-above", "2%", "--budget", 0.001
-    assert "Straddles" in cli(*unsure).stdout
+    assert "gate is undecided" in cli(*unsure, status=3).stdout
     cli(*unsure, "--fail-unresolved", status=1)
+
+
+def test_a_sides_notices_are_on_the_comparison():
+    assert "lazy-result" in codes(cb.compare(small, lambda: (n for n in range(1000)), budget=0.2))

@@ -1,7 +1,9 @@
+import re
+
 import pytest
 from helpers import codes, only
 
-from cyclebench.model import Benchmark, Figure, Machine, Result
+from cyclebench.model import Benchmark, Figure, Machine, Notice, Result
 
 
 @pytest.fixture
@@ -64,3 +66,28 @@ def test_what_cannot_be_compared_is_no_silent_pass(cli, save, write):
         ((old, "-c", "pass"), "saved result"),
     ]:
         assert message in cli("compare", *arguments, "--fail-above", "2%", status=2).stderr
+
+
+def test_files_with_no_interval_leave_the_gate_undecided(cli, tmp_path):
+    for name, ns in (("old.json", 100), ("new.json", 1000)):
+        Result(benchmarks=[Benchmark(id="a", name="a", ns=Figure(ns, None, None, "timer"))]).save(
+            tmp_path / name
+        )
+    assert (
+        "gate is undecided" in cli("compare", "old.json", "new.json", "--fail-above", "2%", status=3).stdout
+    )
+
+
+def test_an_undecided_gate_on_files_names_the_least_change_that_could_trip_it(cli, save):
+    old = save("old.json", {"a": 100})
+    report = cli("compare", old, save("new.json", {"a": 125}), "--fail-above", "5%").stdout
+    assert "gate is undecided" in report and "passed" not in report
+    least = float(re.search(r"a change of \+([\d.]+)%", report)[1])
+    cli("compare", old, save("under.json", {"a": 99 + least}), "--fail-above", "5%")
+    cli("compare", old, save("over.json", {"a": 101 + least}), "--fail-above", "5%", status=1)
+
+
+def test_a_file_that_was_measured_beside_other_work_gives_no_verdict(document, save):
+    flags = [Notice("off-cpu", "Other work took its CPU in most samples."), Notice("shared-core", "")]
+    result = document("compare", save("old.json", {"a": 100}), save("new.json", {"a": 598}, notices=flags))
+    assert only(result["comparisons"])["verdict"] == "unresolved"

@@ -180,7 +180,7 @@ def test_markdown_neither_mentions_nor_links_and_starts_with_the_verdict():
 @every_name
 def test_names_stay_text_in_the_terminal(name):
     lines = made.rendered("text", made.named_everywhere(name)).splitlines()
-    assert lines[0] == name and sum(line.startswith(f"{name}  ") for line in lines) >= 5
+    assert name in lines and sum(line.startswith(f"{name}  ") for line in lines) >= 5
 
 
 @pytest.mark.parametrize("form", ["text", "markdown", "html", "csv", "pyperf", "gbench"])

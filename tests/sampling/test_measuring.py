@@ -1,10 +1,11 @@
-"""Ordinary situations that broke other tools. The bounds are wide, so that a loaded machine passes."""
+"""Ordinary situations that broke other tools. Accuracy under noise is tested on the simulated host."""
 
 import os
 import re
 import subprocess
 import sys
 import time
+from statistics import fmean
 
 import pytest
 from helpers import allowed_cpus, codes, only
@@ -16,8 +17,8 @@ from cyclebench.stats.location import median
 BUSY = """
     import time
     def wait(ns):
-        end = time.perf_counter_ns() + ns
-        while time.perf_counter_ns() < end: pass
+        end = time.thread_time_ns() + ns
+        while time.thread_time_ns() < end: pass
     def bench_short(): wait(100_000)
     def bench_long(): wait(5_000_000)
 """
@@ -33,22 +34,25 @@ def test_a_busy_wait_reads_as_its_time_in_the_table_the_file_and_the_api(cli, wr
         "throughput",
         "process",
     )
-    assert 99_000 < short.ns.value < 150_000 and 4_990_000 < long.ns.value < 30_000_000
+    assert 99_000 < short.ns.value < 115_000 and 4_950_000 < long.ns.value < 5_500_000
     shown = float(re.search(r"bench_short .* ([\d.]+) µs", table)[1])
     assert shown == pytest.approx(short.ns.value / 1000, rel=0.01)
-    assert 99_000 < cb.bench(f"{path}:bench_short", budget=0.2).ns.value < 150_000
+    assert 99_000 < cb.bench(f"{path}:bench_short", budget=0.2).ns.value < 115_000
 
 
 def test_every_figure_can_be_computed_again_from_the_samples(tmp_path):
     cb.run(lambda: sum(range(100)), budget=0.4).save(tmp_path / "out.json")
     benchmark = only(cb.load(tmp_path / "out.json").benchmarks)
-    assert median(worker_values(benchmark, "ns")) == benchmark.ns.value
-    assert benchmark.cycles is None or median(worker_values(benchmark, "cycles")) == benchmark.cycles.value
+    calls = [each.calls * len(each.kept(each.ns)) for each in benchmark.samples if each.kept(each.ns)]
+    for metric in ("ns", "cycles") if benchmark.cycles else ("ns",):
+        values = worker_values(benchmark, metric)
+        again = fmean(values, calls) if benchmark.estimator == "mean" else median(values)
+        assert again == pytest.approx(getattr(benchmark, metric).value, rel=1e-12)
 
 
 def test_sleep_is_time_but_not_cycles():
     benchmark = cb.bench(time.sleep, args=(0.002,), budget=0.3)
-    assert 2e6 <= benchmark.ns.value < 20e6 and "off-cpu" in codes(benchmark)
+    assert 2e6 <= benchmark.ns.value < 4e6 and "off-cpu" in codes(benchmark)
     assert benchmark.cycles is None or benchmark.cycles.value < 1e6
 
 
@@ -194,8 +198,8 @@ RARE = """
         calls = itertools.count(1)
         def call():
             if next(calls) % 1000 == 0:
-                end = time.perf_counter_ns() + ns
-                while time.perf_counter_ns() < end: pass
+                end = time.thread_time_ns() + ns
+                while time.thread_time_ns() < end: pass
         return call
     old, new = every_thousandth(1_000_000), every_thousandth(2_000_000)
 """
@@ -203,7 +207,7 @@ RARE = """
 
 def test_a_cost_on_every_thousandth_call_is_in_the_figure_and_in_the_verdict(document, write):
     write("rare.py", RARE)
-    assert 1000 <= only(document("run", "rare.py:old", budget=1)["benchmarks"])["ns"]["value"] < 6000
+    assert 800 <= only(document("run", "rare.py:old", budget=1)["benchmarks"])["ns"]["value"] < 1600
     assert (
         only(document("compare", "rare.py:old", "rare.py:new", budget=8)["comparisons"])["verdict"]
         == "slower"
@@ -224,7 +228,7 @@ def test_trials_time_exactly_that_many_single_calls(document, write):
     assert sum(len(each["ns"]) for each in benchmark["samples"]) == 1001
     values = [figure["value"] for figure in benchmark["percentiles"]["ns"].values()]
     assert list(benchmark["percentiles"]["ns"]) == ["p50", "p90", "p99", "p99.9"]
-    assert 99_000 < values[0] < 150_000 and values == sorted(values)
+    assert 99_000 < values[0] < 115_000 and values == sorted(values)
 
 
 def test_one_trial_is_strict_json_with_no_interval(document):

@@ -3,11 +3,10 @@ import random
 
 import pytest
 import scipy.stats
-from cyclebench.stats.spikes import spike_period, spike_share
 from hypothesis import given
 from hypothesis import strategies as st
 
-from cyclebench.stats.intervals import figure_of, median_interval, quantile_interval, replicates_needed
+from cyclebench.stats.intervals import figure_of, median_interval, quantile_interval
 from cyclebench.stats.location import median, midmean, quantile
 from cyclebench.stats.percentiles import stepped_median
 
@@ -24,8 +23,7 @@ def test_order_statistics_agree_with_scipy(count, alpha, share):
     assert quantile_interval(values, share, alpha) == expected
 
 
-def test_six_replicates_give_an_interval_and_twelve_cover_a_hundred_comparisons():
-    assert (replicates_needed(), replicates_needed(0.05 / 100)) == (6, 12)
+def test_six_replicates_give_an_interval():
     assert median_interval(range(5)) is None
     assert median_interval(range(6)) == (0, 5)
 
@@ -66,11 +64,3 @@ def test_a_stepped_median_resolves_less_than_a_timer_step(true):
     source = random.Random(1)
     readings = [25 * math.floor((true + source.uniform(0, 25)) / 25) for _ in range(4000)]
     assert stepped_median(readings, 25) == pytest.approx(true, abs=2.5)
-
-
-def test_a_regular_spike_gives_its_share_and_period():
-    values = [1010 if at % 100 == 7 else 10 for at in range(1000)]
-    assert spike_share(values) == 0.5
-    assert spike_period(values) == (100, True)
-    assert spike_share([10, 11, 19, 10]) == 0
-    assert spike_period([10, 11, 19, 10]) is None

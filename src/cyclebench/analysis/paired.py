@@ -20,7 +20,9 @@ from cyclebench.stats.looks import alpha_at
 
 # How often a command may tell identical code apart, by its means and by its typical calls: under 1 in 100 together.
 MEAN_ALPHA, TYPICAL_ALPHA = 0.0025, 0.0075
-OUTLIER_DEVIATIONS = 3.5
+# The replicates' spread is not quite normal, which costs most where one look has the whole error rate.
+MAX_LOOK_SHARE = 0.6
+OUTLIER_DEVIATIONS, MIN_FOR_OUTLIERS = 3.5, 10
 FINEST_SHARE_OF_STEP = 16
 
 
@@ -70,7 +72,10 @@ def typical_log_ratio(pairs: Sequence[Pair]) -> Estimate | None:
     if len(values) < len(pairs):
         return None
     middle, noises = median(values), [pair.typical_noise for pair in pairs]
-    deviation = 1.48 * median(abs(each - middle) for each in values)
+    # Few replicates say too little about their spread for any to be called odd.
+    deviation = (
+        1.48 * median(abs(each - middle) for each in values) if len(pairs) >= MIN_FOR_OUTLIERS else math.inf
+    )
     limits = [OUTLIER_DEVIATIONS * max(deviation, math.sqrt(median(noises) / pair.samples)) for pair in pairs]
     pulled = [
         min(max(each, middle - limit), middle + limit) for each, limit in zip(values, limits, strict=True)
@@ -102,7 +107,7 @@ def compare_paired(raw: RawSamples, side: int) -> Comparison:
         high = value + estimate.half_width(
             ALPHA * share * (1 if criteria.limit is None else criteria.comparisons)
         )
-        is_certain = abs(value) > estimate.half_width(alpha * share)
+        is_certain = abs(value) > estimate.half_width(alpha * min(share, MAX_LOOK_SHARE))
         return (
             Figure(value, low, high, "paired")
             if is_certain

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from cyclebench.api.document import new_result
 from cyclebench.errors import MachineError
 from cyclebench.machine.affinity import choose_cpus, set_cpus
-from cyclebench.model import Notice, Result
+from cyclebench.model import Notice, Result, notices
 from cyclebench.regions import settings
 from cyclebench.regions.probes import event_names, plan_region_events
 from cyclebench.regions.program import launcher
@@ -48,8 +48,5 @@ def record(
 
 def _no_regions() -> Notice:
     if settings.current.forced_off:
-        return Notice("no-regions", f"{settings.SWITCH_VARIABLE} turns regions off; unset it to record them.")
-    return Notice(
-        "no-regions",
-        'The program finished no region. Mark one with cb.region("name"), or CB_REGION("name") in C.',
-    )
+        return notices.regions_off(settings.SWITCH_VARIABLE)
+    return notices.NO_REGIONS

@@ -18,7 +18,7 @@ def command(as_json: bool, cpus: str | None) -> int:
     from cyclebench.api.doctor import examine
     from cyclebench.api.document import new_result
     from cyclebench.machine.affinity import choose_cpus
-    from cyclebench.model import Notice
+    from cyclebench.model import notices
     from cyclebench.report.blocks import Block, Cell, Column, Table
     from cyclebench.report.terminal import show
 
@@ -26,12 +26,14 @@ def command(as_json: bool, cpus: str | None) -> int:
     result = new_result(cpus=chosen)
     tables: list[Block] = []
     for heading, checks in examine(result.machine, chosen).items():
-        code, mark = ("noise", "noisy") if heading == "Noise" else ("unavailable", "no")
+        mark = "noisy" if heading == "Noise" else "no"
         rows: list[list[str | Cell]] = []
         for check in checks:
             text = "; ".join(filter(None, (check.detail, check.remedy)))
             rows.append([check.subject, Cell("ok", "good") if check.works else Cell(mark, "warn"), text])
-            result.notices += [] if check.works else [Notice(code, f"{check.subject}: {text}.")]
+            result.notices += (
+                [] if check.works else [notices.failed_check(check.subject, text, heading == "Noise")]
+            )
         if rows:
             tables.append(
                 Table([Column(title, numeric=False) for title in (f"{heading:<21}", "     ", "")], rows)

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from cyclebench import _core
 from cyclebench.counters.causes import ROAMS
-from cyclebench.counters.notices import unavailable_notices, unlisted_notices, user_only_notices
+from cyclebench.counters.notices import count_notices
 from cyclebench.counters.spec import Counter, Scope, Spec, Unavailable
 from cyclebench.counters.syntax import split_events, split_scope
 from cyclebench.counters.system import this_system
@@ -16,7 +16,7 @@ from cyclebench.machine.affinity import allowed_cpus
 if TYPE_CHECKING:
     from cyclebench.model import Notice
 
-__all__ = ["EventPlan", "Group", "pack", "plan_events", "split_events", "unavailable_notices"]
+__all__ = ["EventPlan", "Group", "pack", "plan_events", "split_events"]
 
 Group = list[tuple[str, Counter]]
 
@@ -30,7 +30,7 @@ class EventPlan(NamedTuple):
     unavailable: dict[str, str]
     """The cause and the remedy for each event that is in no pass."""
     notices: list[Notice]
-    """What bears on the events that are counted. `unavailable_notices` words the rest."""
+    """What bears on the events that are counted. `count_notices` words the rest."""
 
 
 def plan_events(
@@ -55,7 +55,7 @@ def plan_events(
     passes = [{name: counter.spec for name, counter in group} for group in pack(found.items())]
     scopes = {name: counter.scope for name, counter in found.items()}
     lacking = [name for name, counter in found.items() if system.lacks(counter)]
-    return EventPlan(passes, scopes, unavailable, user_only_notices(scopes) + unlisted_notices(lacking))
+    return EventPlan(passes, scopes, unavailable, count_notices({}, scopes, lacking))
 
 
 def _check_one_kind(counted_cpus: tuple[int, ...] | None) -> None:

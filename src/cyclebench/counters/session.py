@@ -5,8 +5,9 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, NamedTuple
 
 from cyclebench import _core
-from cyclebench.counters import causes, notices, spec
+from cyclebench.counters import causes, spec
 from cyclebench.counters.arithmetic import Part, Total, scale, sum_core_kinds, sum_units
+from cyclebench.counters.notices import count_notices
 from cyclebench.counters.planning import Group, pack
 from cyclebench.counters.spec import Counter, Scope, Unavailable, UnavailableForNow
 from cyclebench.counters.syntax import split_scope
@@ -36,15 +37,13 @@ class Outcome(NamedTuple):
 
     def notices(self) -> list[Notice]:
         counted = {name: total for name, total in self.totals.items() if total}
-        return [
-            *notices.unavailable_notices(self.unavailable),
-            *notices.scaled_notices(
-                {name: total.share for name, total in counted.items() if total.share < 1}
-            ),
-            *notices.user_only_notices({name: self.layout.scopes[name] for name in counted}),
-            *notices.unlisted_notices([name for name in self.layout.unlisted if self.values()[name] == 0]),
-            *([notices.forked_notice()] if self.forked else []),
-        ]
+        return count_notices(
+            self.unavailable,
+            {name: self.layout.scopes[name] for name in counted},
+            [name for name in self.layout.unlisted if self.values()[name] == 0],
+            {name: total.share for name, total in counted.items() if total.share < 1},
+            self.forked,
+        )
 
 
 class Layout:

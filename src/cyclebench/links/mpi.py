@@ -8,14 +8,13 @@ from msgspec import Struct
 from cyclebench.errors import MachineError, UsageError
 from cyclebench.links.launcher import launched_rank
 from cyclebench.links.placement import Pair, waves
-from cyclebench.links.pong import NO_PINNING
 from cyclebench.links.request import Request
 from cyclebench.links.session import DEADLINE_S, Replicate, make_plan
 from cyclebench.links.summary import slow_links, sweeps
 from cyclebench.links.tally import REPLICATES, Tally, finished_links, share_of
 from cyclebench.links.world import World, join_world
 from cyclebench.machine.affinity import allowed_cpus, can_pin
-from cyclebench.model import Result
+from cyclebench.model import Result, notices
 from cyclebench.model.links import LinkSummary
 from cyclebench.units import format_cpus, parse_cpus
 
@@ -61,7 +60,7 @@ def _measure(world: World, result: Result, request: Request, wanted: list[int] |
     places = {pair: place_pair(pair, seats) for pair in itertools.combinations(range(world.size), 2)}
     pinnings = [True, *[False] * request.unpinned] if all(seat.can_pin for seat in seats) else [False]
     if True not in pinnings:
-        result.notices.append(NO_PINNING)
+        result.notices.append(notices.NO_PINNING)
     rows = [
         {pair: Tally("mpi", size, place if pinned else None, pair) for pair, place in places.items()}
         for pinned in pinnings

@@ -8,13 +8,8 @@ from cyclebench.links.session import make_plan
 from cyclebench.links.summary import sweeps
 from cyclebench.links.tally import REPLICATES, Tally, finished_links, share_of
 from cyclebench.machine.affinity import allowed_cpus, can_pin, set_cpus
-from cyclebench.model import Notice, Result
+from cyclebench.model import Result, notices
 from cyclebench.model.links import LinkSummary
-
-NO_PINNING = Notice(
-    "unavailable",
-    "This system cannot pin a process, so the ends ran wherever it put them, and may have moved.",
-)
 
 
 def measure_pong(result: Result, request: Request, cpus: list[int]) -> None:
@@ -23,7 +18,7 @@ def measure_pong(result: Result, request: Request, cpus: list[int]) -> None:
         places = [choose_pair(cpus, result.machine.topology), *[None] * request.unpinned]
     else:
         places = [None]
-        result.notices.append(NO_PINNING)
+        result.notices.append(notices.NO_PINNING)
     tallies = [
         Tally(transport, size, place)
         for place in places

@@ -4,36 +4,13 @@ from dataclasses import dataclass, field
 
 from cyclebench.clock import timebase
 from cyclebench.links.session import PERCENTILES, STREAMED, Replicate
-from cyclebench.model import Figure, Link, Notice
+from cyclebench.model import Figure, Link, notices
 from cyclebench.stats.intervals import figure_of
 
 # Each starts afresh, with new memory. With nine, the interval ignores the highest and the lowest.
 REPLICATES = 9
 # The fewest that give an interval.
 MIN_CLEAN_REPLICATES = 3
-
-OFF_CPU = Notice(
-    "off-cpu",
-    "Other work kept taking these CPUs, so the tails and perhaps the medians are too high."
-    " Stop it, or choose idle CPUs with --cpus.",
-)
-FEW_REPLICATES = Notice(
-    "few-replicates", "Too few replicates for an interval. Let the run finish, with a --count of 3 or more."
-)
-SHORT_STREAM = Notice(
-    "short-stream", "So few messages that the wait for the last one weighs on the stream. Raise --count."
-)
-FEW_ROUND_TRIPS = Notice(
-    "unavailable",
-    "Too few round trips fit in a replicate for the missing percentiles. The maximum bounds them.",
-)
-COARSE_TIMER = Notice(
-    "below-resolution",
-    "The timer's step is too coarse for single round trips. The one-way figure, from batches, holds.",
-)
-COARSE_CPU_CLOCK = Notice(
-    "unavailable", "The clock is too coarse to give the injection cost. The cost per message bounds it."
-)
 
 
 def share_of(count: int | None, replicate: int) -> int | None:
@@ -73,12 +50,12 @@ class Tally:
             link.messages_per_s = _per_second(link.stream_ns, 1)
             link.bytes_per_s = _per_second(link.stream_ns, self.size)
         if any(figure and figure.low is None for figure in (link.one_way_ns, link.stream_ns)):
-            link.notices.append(FEW_REPLICATES)
+            link.notices.append(notices.FEW_LINK_REPLICATES)
         # Unpinned ends that share a CPU preempt each other, and that is what is being measured.
         if link.pinned and 2 * sum(each.crowded for each in self.replicates) > len(self.replicates):
-            link.notices.append(OFF_CPU)
+            link.notices.append(notices.CPUS_TAKEN)
         if any(each.short_stream for each in self.replicates):
-            link.notices.append(SHORT_STREAM)
+            link.notices.append(notices.SHORT_STREAM)
         return link
 
     def _drop_unfounded(self, link: Link) -> None:
@@ -86,17 +63,17 @@ class Tally:
         values = link.replicates
         if "inject_ns" in values and min(values["inject_ns"]) <= 0:
             del values["inject_ns"]
-            link.notices.append(COARSE_CPU_CLOCK)
+            link.notices.append(notices.COARSE_CPU_CLOCK)
         if link.max_ns is None:
             return
         clock = timebase()
         step_ns = clock.to_ns(clock.step_ticks or 0)
         if "p50_ns" in values and (min(values["p50_ns"]) <= 0 or step_ns > max(values["p50_ns"])):
-            dropped, notice = list(PERCENTILES), COARSE_TIMER
+            dropped, notice = list(PERCENTILES), notices.COARSE_TIMER
         else:
             # Only the faster replicates reach a high percentile, so a minority is a biased sample.
             dropped = [name for name in PERCENTILES if 2 * len(values.get(name, ())) <= len(self.replicates)]
-            notice = FEW_ROUND_TRIPS
+            notice = notices.FEW_ROUND_TRIPS
         for name in dropped:
             values.pop(name, None)
         if dropped:

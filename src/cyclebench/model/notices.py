@@ -1,6 +1,7 @@
 """The wording of every notice. One that depends on facts is a function of them."""
 
-from collections.abc import Sequence
+import math
+from collections.abc import Mapping, Sequence
 
 from cyclebench.model.figure import Notice
 from cyclebench.units import format_ns, format_number, format_percent
@@ -261,3 +262,161 @@ def lent_files(names: Sequence[str]) -> Notice:
         "lent-files",
         f"Both sides see the checkout's ignored files, so a change in them is not measured: {_named(names)}.",
     )
+
+
+# Counters
+
+
+def user_only(events: Sequence[str], reason: str) -> Notice:
+    return Notice("user-only", f"Only user mode is counted in {', '.join(events)}: {reason}.")
+
+
+def unlisted_events(events: Sequence[str]) -> Notice:
+    return Notice(
+        "unlisted-event",
+        f"The PMU does not list {', '.join(events)}. A code that the CPU lacks opens and always reads 0; "
+        "check it in the CPU's manual.",
+    )
+
+
+def scaled(shares: Mapping[str, float]) -> Notice:
+    """For events that counted only for these shares of the time."""
+    events = ", ".join(f"{name} ({math.floor(share * 1000) / 10:g}%)" for name, share in shares.items())
+    return Notice(
+        "scaled",
+        f"There are more events than counters, so these are scaled up from part of the time: {events}. "
+        "Count fewer at once for exact figures.",
+    )
+
+
+FORKED = Notice("forked", "The process forked inside the block; these are the child's counts since then.")
+
+# The built-in suites
+
+SMALL_PAGES = Notice(
+    "small-pages",
+    "Some working sets are not known to be in huge pages, so their latency may include TLB misses, and "
+    "levels may seem smaller than they are. On Linux, set transparent_hugepage to madvise.",
+)
+NO_MISSES = unavailable(
+    "No misses per load were counted. `cyclebench doctor` says why, and --simulate models them."
+)
+SPARSE_LADDER = Notice(
+    "no-levels",
+    "Levels are found only when the sizes start at 16K or less and at most double, as in --size 4K..64M.",
+)
+NO_LEVELS = Notice("no-levels", "The latency never levels off. Run again when the machine is idle.")
+UNKNOWN_CORE = Notice(
+    "unknown-core",
+    "There are no published latencies for this core. Each should still be near a whole number.",
+)
+UNLIKE_PUBLISHED = Notice(
+    "disagrees", "It is over 3% from the published latency. Run again, and see `cyclebench doctor`."
+)
+
+
+def unlike_declared(doubts: Sequence[str]) -> Notice:
+    return Notice(
+        "disagrees",
+        f"The latencies differ from what the system declares: {'; '.join(doubts)}. Other work, or other virtual "
+        "machines, may be using a shared cache; run again when it is idle.",
+    )
+
+
+# Regions
+
+NO_REGIONS = Notice(
+    "no-regions",
+    'The program finished no region. Mark one with cb.region("name"), or CB_REGION("name") in C.',
+)
+OUTLIVED = Notice(
+    "incomplete",
+    "A child outlived the program, and its later entries are missing. Have the program wait for it.",
+)
+SUSPENDED = Notice(
+    "suspended",
+    "Events leave out each entry that was suspended inside its `with` block, because the thread did "
+    "other work meanwhile. Decorate the `async def` or generator instead, to count its own steps.",
+)
+
+
+def regions_off(variable: str) -> Notice:
+    return Notice("no-regions", f"{variable} turns regions off; unset it to record them.")
+
+
+def entries_missing(reason: str) -> Notice:
+    return Notice("incomplete", f"Entries may be missing: {reason}.")
+
+
+def too_many_names(limit: int) -> Notice:
+    return Notice(
+        "too-many-names", f"Names after the first {limit:,} are counted together; keep data out of names."
+    )
+
+
+def below_overhead(what: str) -> Notice:
+    return Notice(
+        "below-overhead",
+        f"The mean {what} is below the probe's own, so it reads negative. Put more work in the region.",
+    )
+
+
+def no_turn(event: str) -> Notice:
+    return unavailable(f"{event} never got a counter; ask for fewer events at once.")
+
+
+def scaled_in_region(event: str) -> Notice:
+    return Notice(
+        "scaled", f"{event} had a counter only part of the time and is scaled; ask for fewer events at once."
+    )
+
+
+def mixed_scopes(event: str) -> Notice:
+    return Notice("mixed-scopes", f"Processes counted {event} in different modes; choose one with :u or :k.")
+
+
+# Links
+
+NO_PINNING = unavailable(
+    "This system cannot pin a process, so the ends ran wherever it put them, and may have moved."
+)
+CPUS_TAKEN = Notice(
+    "off-cpu",
+    "Other work kept taking these CPUs, so the tails and perhaps the medians are too high. "
+    "Stop it, or choose idle CPUs with --cpus.",
+)
+FEW_LINK_REPLICATES = few_replicates(None, "Let the run finish, with a --count of 3 or more.")
+SHORT_STREAM = Notice(
+    "short-stream", "So few messages that the wait for the last one weighs on the stream. Raise --count."
+)
+FEW_ROUND_TRIPS = unavailable(
+    "Too few round trips fit in a replicate for the missing percentiles. The maximum bounds them."
+)
+COARSE_TIMER = Notice(
+    "below-resolution",
+    "The timer's step is too coarse for single round trips. The one-way figure, from batches, holds.",
+)
+COARSE_CPU_CLOCK = unavailable(
+    "The clock is too coarse to give the injection cost. The cost per message bounds it."
+)
+
+# pytest
+
+XDIST = Notice(
+    "xdist",
+    "Measured under pytest-xdist, while other tests used the same cores and caches. These costs are not valid as "
+    "a baseline or against another run; only a paired comparison holds. Run with -n 0.",
+)
+TEST_FAILED = Notice("test-failed", "Its test failed, so this may be the cost of a wrong answer.")
+
+
+def ignored_options(options: Sequence[str]) -> Notice:
+    return Notice(
+        "ignored-option",
+        f"{', '.join(options)} had no effect. Use --cyclebench-json and `cyclebench report`.",
+    )
+
+
+def failed_check(subject: str, text: str, is_noise: bool) -> Notice:
+    """One of `doctor`'s."""
+    return Notice("noise" if is_noise else "unavailable", f"{subject}: {text}.")

@@ -11,7 +11,7 @@ from cyclebench.api.document import new_result
 from cyclebench.api.jobs import settings_from
 from cyclebench.counters.planning import plan_events
 from cyclebench.errors import CyclebenchError, UsageError
-from cyclebench.model import Notice, Result
+from cyclebench.model import Result, notices
 from cyclebench.model.file import check_writable
 from cyclebench.pytest_plugin import stand_in
 from cyclebench.pytest_plugin.fixture import GROUPINGS, BenchmarkFixture
@@ -19,13 +19,6 @@ from cyclebench.pytest_plugin.measuring import MEASURED, default_options
 
 # Some suites ask whether a plugin of this name is there, and define a dummy fixture if not.
 NAME = "benchmark"
-
-_XDIST = Notice(
-    "xdist",
-    "Measured under pytest-xdist, while other tests used the same cores and caches. These costs are not valid as "
-    "a baseline or against another run; only a paired comparison holds. Run with -n 0.",
-)
-_TEST_FAILED = Notice("test-failed", "Its test failed, so this may be the cost of a wrong answer.")
 
 
 def take_over(config: pytest.Config) -> None:
@@ -96,7 +89,7 @@ class Run:
             del item.stash[MEASURED]
             if hasattr(self._config, "workerinput"):
                 for each in measured.benchmarks:
-                    each.notices = [*each.notices, _XDIST]
+                    each.notices = [*each.notices, notices.XDIST]
             report.cyclebench = msgspec.json.encode(measured).decode()
         return report
 
@@ -109,7 +102,7 @@ class Run:
             measured = self._by_test[report.nodeid] = msgspec.json.decode(text, type=Result)
             for each in measured.benchmarks:
                 if report.nodeid in self._failed and each.status == "ok":
-                    each.notices.append(_TEST_FAILED)
+                    each.notices.append(notices.TEST_FAILED)
 
     def pytest_sessionfinish(self, session: pytest.Session, exitstatus: int) -> None:
         if hasattr(self._config, "workerinput") or self._config.getoption("collectonly"):
@@ -119,12 +112,9 @@ class Run:
             result.benchmarks += measured.benchmarks
             result.comparisons += measured.comparisons
         if exitstatus == pytest.ExitCode.INTERRUPTED:
-            result.notices.append(
-                Notice("interrupted", "The run was stopped; only finished results are here.")
-            )
+            result.notices.append(notices.INTERRUPTED)
         if unserved := stand_in.unserved_options(self._config):
-            message = f"{', '.join(unserved)} had no effect. Use --cyclebench-json and `cyclebench report`."
-            result.notices.append(Notice("ignored-option", message))
+            result.notices.append(notices.ignored_options(unserved))
         # An earlier file at that path is worth more than the nothing that a broken run leaves.
         if self._path and (result.benchmarks or exitstatus == pytest.ExitCode.OK):
             try:

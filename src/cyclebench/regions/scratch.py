@@ -7,7 +7,7 @@ import tempfile
 from typing import NamedTuple
 
 from cyclebench.errors import MachineError
-from cyclebench.model import Notice, Region
+from cyclebench.model import Notice, Region, notices
 from cyclebench.regions.records import CHUNK, VERSION, Record, add_records, read_records
 from cyclebench.regions.summary import summarise
 from cyclebench.regions.sums import RegionSums
@@ -75,15 +75,10 @@ def gather(folder: str) -> Gathered:
         faults = [_read_chunk(os.path.join(folder, name), stores) for name in os.listdir(folder)]
     except OSError:
         faults = ["the scratch folder was removed while the program ran"]
-    notices = [
-        Notice("incomplete", f"Entries may be missing: {why}.") for why in dict.fromkeys(faults) if why
-    ]
+    found = [notices.entries_missing(why) for why in dict.fromkeys(faults) if why]
 
     sums: dict[str, RegionSums] = {}
     pids = {pid for (pid, _), records in stores.items() if add_records(sums, records)}
     if any(map(_is_running, pids)):
-        message = (
-            "A child outlived the program, and its later entries are missing. Have the program wait for it."
-        )
-        notices.append(Notice("incomplete", message))
-    return Gathered([summarise(name, sums[name]) for name in sorted(sums)], len(pids), notices)
+        found.append(notices.OUTLIVED)
+    return Gathered([summarise(name, sums[name]) for name in sorted(sums)], len(pids), found)

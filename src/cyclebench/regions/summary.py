@@ -3,7 +3,7 @@
 from typing import Literal
 
 from cyclebench import _core
-from cyclebench.model import Notice, Region, Result
+from cyclebench.model import Notice, Region, Result, notices
 from cyclebench.model.regions import RegionEvent
 from cyclebench.regions.records import add_records, read_records
 from cyclebench.regions.sums import EventSums, RegionSums
@@ -39,17 +39,14 @@ def snapshot() -> RegionTable:
 def summarise(name: str, sums: RegionSums) -> Region:
     region = Region(name=name, count=sums.count, total_ns=sums.total_ns)
     if name == _core.OTHER_REGIONS:
-        message = (
-            f"Names after the first {_core.MAX_REGION_NAMES:,} are counted together; keep data out of names."
-        )
-        region.notices.append(Notice("too-many-names", message))
+        region.notices.append(notices.too_many_names(_core.MAX_REGION_NAMES))
     if not sums.count:
         return region
     region.mean_ns, region.overhead_ns = sums.total_ns / sums.count, sums.overhead_ns / sums.count
     region.min_ns, region.max_ns = sums.min_ns, sums.max_ns
     region.p50_ns, region.p90_ns, region.p99_ns = sums.percentiles_ns(50, 90, 99)
     if region.mean_ns < 0:
-        region.notices.append(_below_overhead("time"))
+        region.notices.append(notices.below_overhead("time"))
     for event, each in sums.events.items():
         region.counters[event] = mean = each.mean()
         if mean is not None:
@@ -64,33 +61,20 @@ def summarise(name: str, sums: RegionSums) -> Region:
     return region
 
 
-def _below_overhead(what: str) -> Notice:
-    return Notice(
-        "below-overhead",
-        f"The mean {what} is below the probe's own, so it reads negative. Put more work in the region.",
-    )
-
-
 def _event_notices(event: str, sums: EventSums, mean: float | None) -> list[Notice]:
     found = []
     if sums.unread:
         why = sums.reason or "a thread could not open or read its counters; check `ulimit -n`"
         some = " in some entries" if sums.entries else ""
-        found.append(Notice("unavailable", f"Cannot count {event}{some}: {why}."))
+        found.append(notices.cannot_count([event + some], why))
     if sums.suspended:
-        message = (
-            "Events leave out each entry that was suspended inside its `with` block, because the thread did "
-            "other work meanwhile. Decorate the `async def` or generator instead, to count its own steps."
-        )
-        found.append(Notice("suspended", message))
+        found.append(notices.SUSPENDED)
     if sums.entries and mean is None:
-        found.append(Notice("unavailable", f"{event} never got a counter; ask for fewer events at once."))
+        found.append(notices.no_turn(event))
     elif sums.scaled:
-        message = f"{event} had a counter only part of the time and is scaled; ask for fewer events at once."
-        found.append(Notice("scaled", message))
+        found.append(notices.scaled_in_region(event))
     if len(sums.scopes) > 1:
-        message = f"Processes counted {event} in different modes; choose one with :u or :k."
-        found.append(Notice("mixed-scopes", message))
+        found.append(notices.mixed_scopes(event))
     if mean is not None and mean < 0:
-        found.append(_below_overhead(f"count of {event}"))
+        found.append(notices.below_overhead(f"count of {event}"))
     return found

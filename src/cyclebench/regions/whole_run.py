@@ -4,7 +4,8 @@ import contextlib
 from collections.abc import Iterator
 
 from cyclebench import _core
-from cyclebench.counters.planning import EventPlan, plan_events, unavailable_notices
+from cyclebench.counters.notices import count_notices
+from cyclebench.counters.planning import EventPlan, plan_events
 from cyclebench.counters.spec import CHILDREN, ON_EXEC, Spec
 from cyclebench.model import Count, Notice
 from cyclebench.regions.probes import SCOPE_NUMBERS
@@ -55,4 +56,4 @@ def counting(names: tuple[str, ...], notices: list[Notice]) -> Iterator[dict[str
                     counts[name] = Count(value * sums.scale, None, None, source, plan.scopes[name])
                 else:
                     unavailable[name] = "it never got a counter; ask for fewer events at once"
-    notices += [*plan.notices, *unavailable_notices(unavailable)]
+    notices += [*plan.notices, *count_notices(unavailable)]

@@ -8,7 +8,7 @@ from typing import Any
 
 from cyclebench.analysis.benchmarks import VERDICT_REPLICATES
 from cyclebench.analysis.raw_samples import Criteria, RawSamples
-from cyclebench.counters.notices import unavailable_notices
+from cyclebench.counters.notices import count_notices
 from cyclebench.sampling.calibration import Calibrator
 from cyclebench.sampling.host import Host, Workers
 from cyclebench.sampling.measurement import Measurement
@@ -86,7 +86,7 @@ class Scheduler:
                 for side in each.sides():
                     each.raw.sides[side].benchmark.notices += [
                         *self.events.notices,
-                        *unavailable_notices(self.events.unavailable),
+                        *count_notices(self.events.unavailable),
                     ]
                 yield each.raw
         self._gate_left_s -= replicates.elapsed_s

@@ -9,7 +9,7 @@ from cyclebench.machine.cores import core_of
 from cyclebench.machine.cpuinfo import read_cpuinfo
 from cyclebench.machine.published import published_latency
 from cyclebench.machine.topology import alike_cpus
-from cyclebench.model import Benchmark, Notice, Result
+from cyclebench.model import Benchmark, Result, notices
 from cyclebench.targets.native.snippet import Snippet, snippet_targets
 from cyclebench.targets.target import Target, TargetOptions
 
@@ -102,13 +102,11 @@ def targets(options: TargetOptions, cpus: Sequence[int]) -> list[Target]:
 def finish(result: Result, benchmarks: list[Benchmark]) -> None:
     known = [each for each in benchmarks if "published" in each.info]
     if not known and any(each.id.endswith(":latency") for each in benchmarks):
-        message = "There are no published latencies for this core. Each should still be near a whole number."
-        result.notices.append(Notice("unknown-core", message))
+        result.notices.append(notices.UNKNOWN_CORE)
     for each in known:
         ends = [float(end) for end in str(each.info["published"]).split("-")]
         if each.mode == "throughput" and each.cycles and not each.has_notice("shared-core"):
             low, high = ends[0] * (1 - AGREES_WITHIN), ends[-1] * (1 + AGREES_WITHIN)
             # A division's time depends on its operands, so a published figure is only one of several.
             if ":fdiv:" not in each.id and not low <= each.cycles.value <= high:
-                message = "It is over 3% from the published latency. Run again, and see `cyclebench doctor`."
-                each.notices.append(Notice("disagrees", message))
+                each.notices.append(notices.UNLIKE_PUBLISHED)

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from cyclebench.errors import UsageError
 from cyclebench.machine.topology import alike_cpus, read_caches
-from cyclebench.model import Benchmark, Cache, Notice, Result
+from cyclebench.model import Benchmark, Cache, Notice, Result, notices
 from cyclebench.suites.memory_levels import plateaus_of
 from cyclebench.targets.bodies.native import NativeCode
 from cyclebench.targets.native.compiler import build_library, find_compiler
@@ -77,20 +77,15 @@ def finish(result: Result, benchmarks: list[Benchmark]) -> None:
     timed = sorted((each for each in benchmarks if each.ns and each.size), key=lambda each: each.size or 0)
     if not timed:
         return
-    notices = []
+    found = []
     if timed[0].mode == "throughput":
         allowed = result.machine.topology.allowed
-        notices += name_levels(timed, data_caches(alike_cpus(allowed)[0]) if allowed else [])
+        found += name_levels(timed, data_caches(alike_cpus(allowed)[0]) if allowed else [])
     if any(float(str(each.info.get("huge_page_percent", 0))) < 50 for each in timed):
-        message = (
-            "Some working sets are not known to be in huge pages, so their latency may include TLB misses, and "
-            "levels may seem smaller than they are. On Linux, set transparent_hugepage to madvise."
-        )
-        notices.append(Notice("small-pages", message))
+        found.append(notices.SMALL_PAGES)
     if not any(count for each in timed for event, count in each.counters.items() if "miss" in event):
-        message = "No misses per load were counted. `cyclebench doctor` says why, and --simulate models them."
-        notices.append(Notice("unavailable", message))
-    result.notices += [each for each in notices if each not in result.notices]
+        found.append(notices.NO_MISSES)
+    result.notices += [each for each in found if each not in result.notices]
 
 
 def name_levels(rungs: Sequence[Benchmark], caches: Sequence[Cache]) -> list[Notice]:
@@ -99,13 +94,12 @@ def name_levels(rungs: Sequence[Benchmark], caches: Sequence[Cache]) -> list[Not
     if len(sizes) < 2:
         return []
     if sizes[0] > MAX_FIRST_BYTES or any(b > MAX_STEP * a for a, b in itertools.pairwise(sizes)):
-        message = "Levels are found only when the sizes start at 16K or less and at most double, as in --size 4K..64M."
-        return [Notice("no-levels", message)]
+        return [notices.SPARSE_LADDER]
     in_cycles = all(each.cycles for each in rungs)
     figures = [each.cycles if in_cycles else each.ns for each in rungs]
     levels = plateaus_of([figure.value for figure in figures if figure])
     if not levels:
-        return [Notice("no-levels", "The latency never levels off. Run again when the machine is idle.")]
+        return [notices.NO_LEVELS]
     last = rungs[-1].ns
     reaches_memory = len(levels) > 1 and last is not None and last.value >= MIN_MEMORY_NS
     declared = {f"L{each.level}": each.size_bytes for each in caches}
@@ -123,8 +117,4 @@ def name_levels(rungs: Sequence[Benchmark], caches: Sequence[Cache]) -> list[Not
     ]
     if reaches_memory and declared and len(levels) - 1 != len(declared):
         doubts = [f"there are {len(levels) - 1} cache levels, not {len(declared)}"]
-    message = (
-        f"The latencies differ from what the system declares: {'; '.join(doubts)}. Other work, or other virtual "
-        "machines, may be using a shared cache; run again when it is idle."
-    )
-    return [Notice("disagrees", message)] if doubts else []
+    return [notices.unlike_declared(doubts)] if doubts else []

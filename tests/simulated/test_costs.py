@@ -1,0 +1,121 @@
+"""Bodies of known cost, on a simulated host."""
+
+import pytest
+from helpers import codes
+from simulated.host import Body
+from simulated.jobs import compare, run
+from simulated.noise import KINDS, Noise
+
+from cyclebench.api.comparisons import Question
+
+CALL = 150_000
+"""50 us."""
+
+
+@pytest.mark.parametrize("cycles", [30, 3000, CALL, 6e6])
+@pytest.mark.parametrize("kind", ["quiet", "turbo drift", "preemption", "coarse timer", "slow start"])
+def test_cycles_are_right_to_a_quarter_of_a_percent(kind, cycles):
+    benchmark, _ = run(Body(cycles), KINDS[kind])
+    assert (benchmark.cycles.value, benchmark.cycles.source) == (
+        pytest.approx(cycles, rel=0.0025),
+        "estimated",
+    )
+    assert kind == "turbo drift" or benchmark.ns.value == pytest.approx(cycles / 3, rel=0.0025)
+    assert codes(benchmark) <= {"slow-first-call"}
+
+
+def test_the_candidate_is_judged_against_the_baseline():
+    result, _ = compare(Body(CALL), Body(1.03 * CALL))
+    (comparison,) = result.comparisons
+    assert (comparison.baseline, comparison.candidate, comparison.verdict) == ("old", "new", "slower")
+    assert comparison.ratio.value == pytest.approx(1.03, abs=0.001)
+    assert comparison.difference.value == pytest.approx(0.01 * CALL, rel=0.03)
+
+
+@pytest.mark.parametrize("kind", ["quiet", "preemption", "interrupts"])
+@pytest.mark.parametrize(
+    "body",
+    [
+        Body(CALL, 5, CALL),
+        Body(CALL, 5, 5 * CALL, first_call_s=0.27),
+        Body(150, 1000, 3e6),
+        Body(CALL, 2, CALL),
+        Body(CALL, 10, -0.9 * CALL),
+    ],
+    ids=[
+        "twice on every 5th",
+        "after a slow first call",
+        "every 1000th",
+        "every other",
+        "cheap on every 10th",
+    ],
+)
+def test_the_cost_of_a_call_is_its_mean_in_the_table_and_in_the_verdict(kind, body):
+    benchmark, _ = run(body, KINDS[kind])
+    assert benchmark.cycles.value == pytest.approx(body.mean_cycles, rel=0.04)
+    assert "uneven" in codes(benchmark) or body.every == 2
+    result, _ = compare(Body(body.cycles), body, KINDS[kind], question=Question(fail_above=0.02))
+    old, new = (each.ns.value for each in result.benchmarks)
+    truth = body.mean_cycles / body.cycles
+    assert (new / old, result.comparisons[0].ratio.value) == pytest.approx((truth, truth), rel=0.04)
+    assert result.gate.outcome == ("failed" if truth > 1 else "passed")
+
+
+@pytest.mark.parametrize("kind", ["busy sibling", "skylake idle", "skylake loaded"])
+@pytest.mark.parametrize("body", [Body(570_000, 10, 285_000), Body(CALL, 5, CALL)], ids=["5%", "20%"])
+def test_intervals_hold_a_cost_in_a_minority_of_calls(kind, body):
+    figures = [run(body, KINDS[kind], seed)[0].cycles for seed in range(30)]
+    assert sum(each.low <= body.mean_cycles <= each.high for each in figures) >= 28
+
+
+def test_a_cost_that_comes_once_in_a_thousand_long_calls_does_not_pass_a_gate():
+    for seed in range(5):
+        result, _ = compare(
+            Body(CALL), Body(CALL, 1000, 300 * CALL), seed=seed, question=Question(fail_above=0.02)
+        )
+        assert result.gate.outcome == "failed"
+
+
+def test_a_typical_call_that_is_faster_does_not_hide_a_mean_that_is_slower():
+    result, _ = compare(Body(CALL), Body(0.97 * CALL, 50, 10 * CALL), KINDS["skylake idle"])
+    assert (result.comparisons[0].verdict, result.comparisons[0].estimator) == ("slower", "mean")
+
+
+def test_short_batches_give_a_tight_ratio_under_load():
+    result, _ = compare(Body(2500), Body(5000), Noise(preemptions_per_s=1000))
+    assert 1.99 < result.comparisons[0].ratio.low < 2 < result.comparisons[0].ratio.high < 2.01
+
+
+def test_the_first_call_decides_nothing_about_batches():
+    benchmark, _ = run(Body(315, first_call_s=0.3))
+    assert benchmark.ns.value == pytest.approx(105, rel=0.005) and benchmark.samples[0].calls > 100
+
+
+def test_single_calls_are_compared_below_the_timers_step():
+    result, _ = compare(Body(240), Body(249), Noise(step_ticks=20), trials=20_000)
+    assert result.comparisons[0].ratio.value == pytest.approx(1.0375, abs=0.004)
+    assert list(result.benchmarks[0].percentiles["ns"]) == ["p50", "p90", "p99", "p99.9"]
+
+
+def test_a_long_call_has_room_for_what_its_probes_cannot_see():
+    benchmark, _ = run(Body(240e6), Noise(interrupts_per_s=650))
+    assert benchmark.cycles.low <= 240e6 < 246e6 < benchmark.cycles.value
+
+
+@pytest.mark.parametrize("body", [Body(6e9), Body(CALL, load_s=5)], ids=["a 2 s call", "a slow import"])
+def test_with_no_budget_everything_gets_an_interval(body):
+    assert run(body)[0].ns.low is not None
+    assert compare(body, body)[0].comparisons[0].ratio.low is not None
+
+
+@pytest.mark.parametrize("body", [Body(1e9), Body(CALL, load_s=0.4), Body(CALL)])
+def test_a_budget_that_is_too_small_names_one_that_will_do(body):
+    def advice(holder):
+        return next(
+            float(each.message.split()[-1][:-1]) for each in holder.notices if each.code == "few-replicates"
+        )
+
+    assert run(body, budget=advice(run(body, budget=0.01)[0]))[0].ns.low is not None
+    needed_s = advice(compare(body, body, budget=0.01)[0].comparisons[0])
+    result, host = compare(body, body, budget=needed_s)
+    assert result.comparisons[0].ratio.low is not None and host.time_s <= 1.1 * needed_s

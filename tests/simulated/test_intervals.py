@@ -1,0 +1,42 @@
+"""Hundreds of seeded runs for each kind of noise, through the real scheduler and analysis."""
+
+import pytest
+from simulated.host import Body
+from simulated.jobs import compare, run
+from simulated.noise import KINDS, Noise
+
+from cyclebench.api.comparisons import Question
+
+RUNS = 200
+LOOP = Body(1_500_000)
+
+
+def holds(figure, truth):
+    return figure.low <= truth <= figure.high
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_a_figures_interval_holds_the_true_cost(kind):
+    figures = [run(LOOP, KINDS[kind], seed, budget=0.25)[0].cycles for seed in range(RUNS)]
+    assert sum(holds(each, LOOP.cycles) for each in figures) >= 0.93 * RUNS
+    assert sorted(abs(each.value / LOOP.cycles - 1) for each in figures)[RUNS // 4] < 0.01
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_identical_code_is_called_different_once_in_a_hundred_at_most(kind):
+    found = [
+        compare(LOOP, LOOP, KINDS[kind], seed, 0.01, budget=0.2)[0].comparisons[0] for seed in range(RUNS)
+    ]
+    assert sum(holds(each.ratio, 1) for each in found) >= 0.93 * RUNS
+    assert sum(each.verdict in ("slower", "faster") for each in found) <= RUNS / 100
+
+
+def test_stopping_early_is_paid_for():
+    """Processes differ widely, so each run looks many times before its budget ends."""
+    old, new, noise = Body(6e6), Body(6.06e6), Noise(process_bias=0.03)
+    found = [
+        compare(old, new, noise, seed, 0.1, Question(threshold=0), budget=2)[0].comparisons[0]
+        for seed in range(100)
+    ]
+    assert sum(holds(each.ratio, 1.01) for each in found) >= 93
+    assert all(1 - each.confidence < 0.05 * (0.9 if len(each.ratios) > 6 else 1) for each in found)

@@ -1,0 +1,80 @@
+"""A sibling hyperthread, on a simulated host."""
+
+import pytest
+from helpers import codes
+from simulated.host import Body, SimulatedHost
+from simulated.jobs import run
+from simulated.noise import CLEAN_CANARY, Noise
+
+from cyclebench.analysis.per_call import multiply_cycles
+from cyclebench.sampling.calibration import Calibrator
+from cyclebench.sampling.host import Remembered
+
+LOOP = Body(60_000)
+ALWAYS_BUSY = Noise(busy_share=0.999999, busy_spell_s=1e3)
+
+
+def test_only_samples_from_an_idle_core_count():
+    benchmark, _ = run(LOOP, Noise(busy_share=0.7))
+    assert benchmark.cycles.value == pytest.approx(LOOP.cycles, rel=0.002) and not codes(benchmark)
+    assert any(each.excluded for each in benchmark.samples)
+
+
+@pytest.mark.parametrize("trials", [None, 1000])
+def test_a_run_that_is_shared_throughout_is_flagged_and_reaches_down_to_the_truth(trials):
+    benchmark, host = run(LOOP, ALWAYS_BUSY, trials=trials)
+    assert codes(benchmark) == {"shared-core"} and benchmark.canary_level.source == "published"
+    for figure in (benchmark.cycles, *benchmark.percentiles.get("cycles", {}).values()):
+        assert figure.low is None or figure.low <= LOOP.cycles < 1.7 * LOOP.cycles < figure.value
+    assert trials or host.started == 6, "workers that met a shared core try again, and no more are started"
+
+
+def test_a_few_quiet_moments_give_the_figure():
+    found = [run(LOOP, Noise(busy_share=0.97, busy_spell_s=0.3), seed)[0] for seed in range(20)]
+    assert all(
+        each.cycles.low <= LOOP.cycles * 1.001 and LOOP.cycles * 0.999 <= each.cycles.high for each in found
+    )
+    assert sum(each.cycles.value < 1.01 * LOOP.cycles for each in found) >= 18
+
+
+def test_an_unknown_core_learns_the_idle_level_from_earlier_runs():
+    host = SimulatedHost({}, remembered=Remembered([0.05, CLEAN_CANARY, 0.5]))
+    host.machine = host.machine._replace(core=None)
+    calibrator = Calibrator(host)
+    calibrator.observe([0.45] * 200)
+    level = calibrator.calibration.canary_level
+    assert (level.value, level.source) == (CLEAN_CANARY, "remembered")
+    calibrator.remember()
+    assert host.remembered.levels[-1] == 0.45
+
+
+@pytest.mark.parametrize(
+    ("ratio", "latency"), [(2.98, 3), (2.03, 2), (4.9, 5), (2.5, None), (1.0, None), (9.0, None)]
+)
+def test_the_multiply_must_take_a_whole_number_of_adds(ratio, latency):
+    assert multiply_cycles([0.8] * 20, [0.8 * ratio] * 20, "aarch64") == latency
+
+
+def x86_host(chains):
+    host = SimulatedHost({})
+    host.machine = host.machine._replace(architecture="x86_64")
+    host.time_chains = lambda turns, count: [next(chains) for _ in range(count)]
+    return host
+
+
+def test_a_spell_of_slow_adds_on_x86_is_waited_out_and_never_taken_for_a_quick_multiply():
+    adds = [1.5] * 1009 + [1.2] * 1000 + [1.0] * 100
+    assert Calibrator(x86_host((add, 3.0, 1.0, 2.0) for add in adds)).calibration.multiply_cycles == 3
+
+
+def test_each_loop_counts_once_it_has_been_seen_at_full_speed():
+    def weighed(branch_cycles, jump_cycles, *seen_before):
+        host = x86_host(iter([(1.0, 3.0, branch_cycles, jump_cycles)] * 200))
+        host.remembered = Remembered(loops=list(seen_before))
+        return [weight > 0 for weight in Calibrator(host).loop_weights]
+
+    assert [weighed(2, 21), weighed(2, 2), weighed(1, 21, "jump")] == [
+        [False, False],
+        [False, True],
+        [True, True],
+    ]
