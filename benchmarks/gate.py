@@ -4,7 +4,7 @@ import statistics
 import tempfile
 from pathlib import Path
 
-from running import cyclebench, runs, timed
+from running import cyclebench, host, runs, timed
 from scorecard import heading, row
 
 SUITE = 100
@@ -37,23 +37,23 @@ def make_project(root):
 def compare(root, count, *arguments):
     command = "compare", "--git", "HEAD", "bench.py", *arguments
     return zip(
-        *(cyclebench(*command, "--seed", seed, cwd=root, allowed=(0, 1)) for seed in range(count)),
+        *(cyclebench(*command, "--seed", seed, cwd=root, allowed=(0, 1, 3)) for seed in range(count)),
         strict=True,
     )
 
 
 def main(root):
-    heading("Against a git revision")
+    heading(f"Against a git revision, on {host()}")
     make_project(root)
-    write_package(root, {0: 0.01})
-    documents, times_s = compare(root, runs(10), "-k", "bench_000")
+    write_package(root, {SUITE - 1: 0.01})
+    documents, times_s = compare(root, runs(10), "-k", f"bench_{SUITE - 1:03}")
     found = sum(each["comparisons"][0]["verdict"] == "slower" for each in documents)
     measured = f"found in {found} of {len(documents)}, in {statistics.median(times_s):.1f} s each"
     row("1% more work in a package", measured, "9 of 10", found >= 0.9 * len(documents))
 
     write_package(root, {})
     documents, _ = compare(root, runs(2), "--fail-above", "2%")
-    passed = sum(each["gate"]["passed"] for each in documents)
+    passed = sum(each["gate"]["outcome"] == "passed" for each in documents)
     row(
         f"A suite of {SUITE} unchanged",
         f"passed in {passed} of {len(documents)}",

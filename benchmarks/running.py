@@ -1,5 +1,6 @@
 """Runs cyclebench and its peers as a user does: each as a whole process."""
 
+import contextlib
 import json
 import os
 import statistics
@@ -13,6 +14,15 @@ CYCLEBENCH = Path(sys.executable).with_name("cyclebench")
 
 # Fewer runs make a quick look; the targets are stated for the full number.
 SCALE = float(os.environ.get("BENCH_SCALE", "1"))
+
+SPIN_AND_SLEEP = """
+import random, time
+while True:
+    end = time.perf_counter() + random.uniform(0.002, 0.04)
+    while time.perf_counter() < end:
+        sorted(random.sample(range(9999), 99))
+    time.sleep(random.uniform(0.002, 0.04))
+"""
 
 
 def runs(count):
@@ -46,3 +56,20 @@ def cv(values):
 def spread(values):
     """From the lowest to the highest, as a share of the median."""
     return (max(values) - min(values)) / statistics.median(values)
+
+
+@contextlib.contextmanager
+def loaded():
+    """Four processes that spin and sleep, on the CPUs that the benchmarks use."""
+    processes = [subprocess.Popen([sys.executable, "-c", SPIN_AND_SLEEP]) for _ in range(4)]
+    try:
+        yield
+    finally:
+        for each in processes:
+            each.kill()
+            each.wait()
+
+
+def host():
+    machine = cyclebench("run", "-c", "pass", "--budget", 0.1)[0]["machine"]
+    return f"{machine['cpu']} ({machine['core']}), {len(machine['topology']['allowed'])} CPUs"

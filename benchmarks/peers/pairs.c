@@ -1,15 +1,20 @@
-/* Separately defined functions that do the same work, 0.5% more and 1% more. */
+/* Separately defined functions that do the same work, or a known share more. */
 #include <stdint.h>
 
-#define MIX(name, turns)                                              \
-    __attribute__((no_icf)) uint64_t name(void) {                     \
-        static volatile uint64_t seed = 1;                            \
-        uint64_t x = seed;                                            \
-        for (int i = 0; i < turns; i++) x = (x ^ x >> 7) * 0x9e3779b1; \
-        return seed = x;                                              \
+#define MIX(name, turns)                                                \
+    __attribute__((no_icf)) uint64_t name(void) {                       \
+        static volatile uint64_t seed = 1;                              \
+        static unsigned calls;                                          \
+        uint64_t x = seed;                                              \
+        calls++;                                                        \
+        for (int i = turns; i; i--) x = (x ^ x >> 7) * 0x9e3779b1;      \
+        return seed = x;                                                \
     }
 
-MIX(base, 1000)
-MIX(copy, 1000)
-MIX(half, 1005)
-MIX(one, 1010)
+MIX(chain_base, 2000)
+MIX(chain_copy, 2000)
+MIX(chain_half, 2010)
+MIX(chain_one, 2020)
+MIX(chain_five, 2100)
+MIX(chain_even, 2000)
+MIX(chain_uneven, calls % 10 ? 2000 : 3000)

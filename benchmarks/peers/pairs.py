@@ -1,31 +1,42 @@
-"""Separately defined functions that do the same work, 0.5% more and 1% more."""
+"""Separately defined functions that do the same work, or a known share more: a loop, and a tokenizer that allocates."""
 
-from itertools import repeat
+from itertools import count, repeat  # noqa: F401
 
-
-def base():
+SOURCES = {
+    "loop": """
+def {name}():
     total = 0
-    for _ in repeat(None, 1000):
+    for _ in repeat(None, {turns}):
         total ^= 1
     return total
+""",
+    "tokenizer": """
+def {name}():
+    tokens, start = [], 0
+    text = TEXTS[{turns}]
+    for at, letter in enumerate(text):
+        if letter == " ":
+            word, start = text[start:at], at + 1
+            tokens.append(("number" if word.isdigit() else "name", word))
+    return tokens
+""",
+}
+TURNS = {"base": 2000, "copy": 2000, "half": 2010, "one": 2020, "five": 2100, "heavy": 3000}
+TEXTS = {turns: "size 4096 " * (turns // 10) for turns in TURNS.values()}
+
+for kind, source in SOURCES.items():
+    for change, turns in TURNS.items():
+        exec(source.format(name=f"{kind}_{change}", turns=turns))
 
 
-def copy():
-    total = 0
-    for _ in repeat(None, 1000):
-        total ^= 1
-    return total
+def _every_tenth(usual, tenth):
+    calls = count(1)
+    return lambda: usual() if next(calls) % 10 else tenth()
 
 
-def half():
-    total = 0
-    for _ in repeat(None, 1005):
-        total ^= 1
-    return total
-
-
-def one():
-    total = 0
-    for _ in repeat(None, 1010):
-        total ^= 1
-    return total
+for kind in SOURCES:
+    base, copy, heavy = (globals()[f"{kind}_{change}"] for change in ("base", "copy", "heavy"))
+    globals()[f"{kind}_even"], globals()[f"{kind}_uneven"] = (
+        _every_tenth(base, copy),
+        _every_tenth(base, heavy),
+    )

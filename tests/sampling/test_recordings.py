@@ -44,7 +44,7 @@ def test_a_saved_recording_gives_the_commands_own_figures(document, tmp_path, mo
 
 @pytest.mark.parametrize("name", sorted(path.name for path in RAW.glob("*.json.gz")))
 def test_each_hosts_recordings_give_what_they_are_known_to_cost(name):
-    """A chain of 1,000 multiplies, and a Python loop of 1,000 turns against one of 1,010."""
+    """A chain of 1,000 multiplies, and a Python loop against one with 1% more turns."""
     result = replay(gzip.decompress((RAW / name).read_bytes()))
     if "chain" in name:
         assert only(result.benchmarks).cycles.value == pytest.approx(3000, rel=0.005)

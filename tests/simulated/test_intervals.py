@@ -12,7 +12,7 @@ LOOP = Body(1_500_000)
 
 
 def holds(figure, truth):
-    return figure.low <= truth <= figure.high
+    return figure.low is not None and figure.low <= truth <= figure.high
 
 
 @pytest.mark.parametrize("kind", KINDS)

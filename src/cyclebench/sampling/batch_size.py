@@ -110,7 +110,7 @@ async def with_rewarming(group: WorkerGroup, sizes: BatchSizes, surveys: Mapping
         for side in sizes.loops
         if side not in sizes.rewarm_loops and surveys[side].loop_ns <= MAX_REWARMED_NS
     ]
-    if not doubtful or sizes.held or len(sizes.loops) == 1 or sizes.round_s * 1e9 > 4 * MAX_REWARMED_NS:
+    if not doubtful:
         return sizes
     taken, rewarm = await group.sample(sizes, 2 * COLD_ROUNDS, per_turn=2), dict(sizes.rewarm_loops)
     for side in doubtful:

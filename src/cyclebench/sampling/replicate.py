@@ -201,7 +201,8 @@ class Replicates:
             measurement, any(each.threaded or (each.last.has_children and len(sides) > 1) for each in surveys)
         )
         assert measurement.sizes
-        if len(sides) > 1 and not measurement.sizes.held and not self._why_in_caller:
+        is_affordable = 2 * batch_size.COLD_ROUNDS * measurement.sizes.round_s < self._goal.allowance_s / 16
+        if len(sides) > 1 and is_affordable and not measurement.sizes.held and not self._why_in_caller:
             group.pin()
             measurement.sizes = await batch_size.with_rewarming(group, measurement.sizes, measurement.surveys)
         debug(f"{measurement.sizes}")

@@ -190,21 +190,26 @@ class Verdicts:
         return False
 
     def effort(self, measurement: Measurement, elapsed_s: float) -> Effort:
-        start_s = measurement.start_s
-        if measurement.long_replicate == "wanted" and measurement.raw.replicates:
+        start_s, count, elapsed_s = (
+            measurement.start_s,
+            len(measurement.raw.replicates),
+            elapsed_s / self._tasks,
+        )
+        if measurement.long_replicate == "wanted" and count:
             measurement.long_replicate = "running"
             most_s = self.allowance_s / (1.25 if self._gate_s and not self._budget_s else 5)
-            return Effort(most_s if self._budget_s else _long_replicate_s(measurement, most_s))
-        elapsed_s /= self._tasks
-        least_s = min(
-            max(self.MIN_S, 1.5 * start_s, min(elapsed_s / 8, 4 * start_s)),
-            self.MAX_MIN_S,
-            self.allowance_s / 16,
+            duration_s = most_s if self._budget_s else _long_replicate_s(measurement, most_s)
+        else:
+            least_s = max(self.MIN_S, 1.5 * start_s, min(elapsed_s / 8, 4 * start_s))
+            least_s = min(least_s, self.MAX_MIN_S, self.allowance_s / 16)
+            duration_s = max(min(self._best_duration_s(measurement), elapsed_s / 10), least_s)
+        left_s = self._limit_s(measurement) / self._tasks - elapsed_s
+        if count >= VERDICT_REPLICATES:
+            return Effort(min(duration_s, left_s))
+        # A budget goes first to the replicates that an interval needs.
+        return Effort(
+            min(duration_s, left_s / (VERDICT_REPLICATES - count) - start_s) if self._budget_s else duration_s
         )
-        duration_s = min(max(self._best_duration_s(measurement), least_s), max(elapsed_s / 10, least_s))
-        if len(measurement.raw.replicates) >= VERDICT_REPLICATES:
-            duration_s = min(duration_s, self._limit_s(measurement) / self._tasks - elapsed_s)
-        return Effort(duration_s)
 
     def _best_duration_s(self, measurement: Measurement) -> float:
         """Long replicates where the samples are noisy, and many where the processes differ or are cheap to start."""
@@ -256,8 +261,8 @@ class Verdicts:
         count = len(measurement.raw.replicates) + running
         if count < (1 if self._budget_s else VERDICT_REPLICATES):
             return True
-        # Each task's samples take about as long as its start again, or a replicate would not be worth starting.
-        end_s += min(measurement.start_s, self.MAX_MIN_S) * self._tasks / 2
+        # A further replicate is not worth starting for only a few samples.
+        end_s += min(measurement.start_s, self.MAX_MIN_S) * self._tasks / 2 * (count >= VERDICT_REPLICATES)
         return count < self.MAX_REPLICATES and (
             end_s <= self.allowance_s * self._tasks or end_s <= self._limit_s(measurement)
         )

@@ -16,7 +16,8 @@ _METHODS = {
     "throughput": (
         "Batches",
         "Each worker timed many batches of calls, and the loop's own cost was subtracted. A figure "
-        "is the median of the workers' values, and its interval comes from how much they differ.",
+        "is the cost of the typical call, or the mean where calls are uneven or sides are compared. Its interval "
+        "comes from how much the workers differ.",
     ),
     "latency": ("Single calls", "Each call was timed alone between fences, less the cost of an empty call."),
     "kernel": ("Kernel", "The calls ran in a kernel module, on one CPU, with preemption and interrupts off."),
