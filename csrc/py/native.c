@@ -72,6 +72,13 @@ static PyObject *die_with_parent(PyObject *Py_UNUSED(module), PyObject *Py_UNUSE
     Py_RETURN_NONE;
 }
 
+static PyObject *adopt_orphans(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(unused)) {
+#ifdef __linux__
+    prctl(PR_SET_CHILD_SUBREAPER, 1);
+#endif
+    Py_RETURN_NONE;
+}
+
 static PyObject *page_faults(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(unused)) {
     struct rusage usage;
     if (getrusage(RUSAGE_SELF, &usage)) return PyErr_SetFromErrno(PyExc_OSError);
@@ -91,6 +98,7 @@ static PyMethodDef methods[] = {
     {"find_symbol", find_symbol, METH_VARARGS, NULL},
     {"random_buffer", random_buffer, METH_VARARGS, NULL},
     {"call_hook", call_hook, METH_VARARGS, NULL},
+    {"adopt_orphans", adopt_orphans, METH_NOARGS, NULL},
     {"die_with_parent", die_with_parent, METH_NOARGS, NULL},
     {NULL, NULL, 0, NULL},
 };

@@ -171,3 +171,34 @@ def test_replicates_overlap_only_when_they_cannot_meet(document, tmp_path, state
     order = (tmp_path / "log").read_text().split()
     assert order[0] == order[1]
     assert (order[::2] == order[1::2]) == (alone or len(os.sched_getaffinity(0)) == 1)
+
+
+def test_a_side_that_is_stopped_while_its_thread_holds_a_lock_does_not_hang_the_other(document, write):
+    code = """
+        import fcntl, threading, time
+        def locked(seconds):
+            with open("lock", "w") as lock:
+                fcntl.flock(lock, fcntl.LOCK_EX)
+                time.sleep(seconds)
+        def churn():
+            while True: locked(0.01); sum(range(30_000))
+        threading.Thread(target=churn, daemon=True).start()
+        def old(): locked(0)
+        new = old
+    """
+    write("sides.py", code)
+    result = document("compare", "sides.py:old", "sides.py:new", "--threshold", "90%", budget=None)
+    assert "separate-processes" in codes(only(result["comparisons"]))
+
+
+def test_a_daemon_that_a_side_starts_is_ended_with_it(document, tmp_path):
+    start = "child = subprocess.Popen(['sleep', '600'], start_new_session=True)"
+    document(
+        "run",
+        "-c",
+        "pass",
+        "--setup",
+        f"import subprocess; {start}; print(child.pid, file=open('pids', 'a'))",
+    )
+    pids = (tmp_path / "pids").read_text().split()
+    assert pids and not any(map(is_running, pids))

@@ -130,3 +130,49 @@ def test_the_python_functions_take_a_revision_and_a_gate(repo, monkeypatch):
     monkeypatch.chdir(repo.root)
     assert cb.compare_all("benchmarks", git="HEAD", build="true", fail_above=0.02).gate.outcome == "failed"
     assert cb.compare("benchmarks/b.py", git=["HEAD"]).verdict == "slower"
+
+
+SCRATCH = "with open(PATH, 'w') as file: file.write('x ' * {})\ndef work(): open(PATH).read().split()"
+
+
+@pytest.mark.parametrize(("place", "apart"), [("OUTSIDE", True), ("tempfile.gettempdir() + '/words'", False)])
+def test_the_sides_do_not_overwrite_each_others_scratch_file(repo, tmp_path, place, apart):
+    start = f"import tempfile\nOUTSIDE = {str(tmp_path / 'words')!r}\nPATH = {place}\n"
+    repo.commit({"lib.py": start + SCRATCH.format(1000), "benchmarks/b.py": BENCH})
+    repo.write({"lib.py": start + SCRATCH.format(100_000)})
+    assert ("separate-processes" in codes(repo.gate()["comparisons"][0])) == apart
+
+
+def test_a_cache_that_the_other_side_wrote_is_named(repo, tmp_path):
+    start = f"import os\nPATH = {str(tmp_path / 'cache')!r}\nif not os.path.exists(PATH):\n    "
+    repo.commit({"lib.py": start + SCRATCH.format(1000), "benchmarks/b.py": BENCH})
+    repo.write({"lib.py": start + SCRATCH.format(100_000)})
+    assert "cache, which the other wrote" in repo.gate(status=3).stderr
+
+
+def test_a_changed_folder_listed_by_its_absolute_path_is_named(repo):
+    code = f"import os\ndef work(): os.listdir({str(repo.root / 'rules')!r})"
+    repo.commit({"lib.py": code, "rules/a.txt": "", "benchmarks/b.py": BENCH})
+    assert repo.compare("benchmarks")["gate"]["outcome"] == "passed"
+    repo.write({"rules/b.txt": ""})
+    assert "rules, which differs" in repo.gate(status=3).stderr
+
+
+def test_a_changed_helper_of_the_benchmarks_is_the_same_on_both_sides(repo):
+    bench = "import common, lib\ndef bench_work(): [lib.work() for _ in range(common.CALLS)]\ndef bench_gone(): pass"
+    repo.commit({"lib.py": WORK.format(500), "benchmarks/b.py": bench, "benchmarks/common.py": "CALLS = 9"})
+    repo.write(
+        {
+            "lib.py": WORK.format(1500),
+            "benchmarks/b.py": bench.rpartition("\n")[0],
+            "benchmarks/common.py": "CALLS = 1",
+        }
+    )
+    document = repo.gate()
+    assert ratio(document) > 2 and codes(document) == ["shared-file", "shared-file", "one-side-only"]
+
+
+def test_no_gate_passes_a_child_that_could_not_be_given_its_sides_code(repo):
+    code = "import subprocess, sys\ndef work(): subprocess.run([sys.executable, '-IS', '-c', ''])"
+    repo.commit({"lib.py": code, "benchmarks/b.py": BENCH})
+    assert "unchecked-child" in codes(repo.compare("benchmarks", status=3)["comparisons"][0])

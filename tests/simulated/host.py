@@ -24,6 +24,8 @@ class Body:
     every: int = 0
     extra_cycles: float = 0
     """Each `every`th call costs this much more."""
+    late: tuple[int, float] = (0, 0.0)
+    """After so many calls, each costs this much more."""
     first_call_s: float = 0.0
     load_s: float = 0.0
     odd_workers: tuple[int, float] | None = None
@@ -138,6 +140,7 @@ class SimulatedWorkers:
         """Of the calls that follow the `first` that it has made."""
         body, slow_calls = self.bodies[side], self.host.noise.slow_start_s * 1e9 / self.cycles[side]
         cycles = self.cycles[side] * (calls + 2 * np.clip(slow_calls - first, 0, calls))
+        cycles = cycles + body.late[1] * np.clip(first + calls - body.late[0], 0, calls)
         if body.every:
             cycles = cycles + body.extra_cycles * ((first + calls) // body.every - first // body.every)
         return cycles * (body.crowded if len(self.host.alive) > 1 else 1)

@@ -119,3 +119,22 @@ def test_a_budget_that_is_too_small_names_one_that_will_do(body):
     needed_s = advice(compare(body, body, budget=0.01)[0].comparisons[0])
     result, host = compare(body, body, budget=needed_s)
     assert result.comparisons[0].ratio.low is not None and host.time_s <= 1.1 * needed_s
+
+
+@pytest.mark.parametrize(
+    ("new", "ratio"),
+    [(Body(6000, late=(20_000, 36_000)), 7), (Body(60_000, 10_000, 150e6), 1.25)],
+    ids=["late", "rare"],
+)
+def test_short_replicates_do_not_dilute_a_cost_that_only_a_long_one_meets(new, ratio):
+    result, _ = compare(Body(new.cycles), new, question=Question(fail_above=0.02))
+    assert result.gate.outcome == "failed"
+    assert result.comparisons[0].ratio.value == pytest.approx(ratio, rel=0.2)
+
+
+def test_single_calls_do_not_pass_a_gate_on_their_median():
+    result, _ = compare(Body(CALL), Body(CALL, 5, CALL), question=Question(fail_above=0.02), trials=2000)
+    assert (result.gate.outcome, result.comparisons[0].ratio.value) == (
+        "failed",
+        pytest.approx(1.2, abs=0.02),
+    )

@@ -39,4 +39,4 @@ def test_stopping_early_is_paid_for():
         for seed in range(100)
     ]
     assert sum(holds(each.ratio, 1.01) for each in found) >= 93
-    assert all(1 - each.confidence < 0.05 * (0.9 if len(each.ratios) > 6 else 1) for each in found)
+    assert sum(1 - each.confidence for each in found) / len(found) < 0.025

@@ -24,6 +24,7 @@ def judge_gate(result: Result, limit: float, fail_unresolved: bool = False) -> G
     is_blind = (
         not judged
         or bool(doubted)
+        or any(notice.code == "unchecked-child" for each in judged for notice in each.notices)
         or any(each.has_notice("baseline-failed") for each in result.benchmarks)
         or any(
             each.ratio and each.ratio.source != "unpaired" and each.ratio.value > 1 + limit + ALARMING_EXCESS

@@ -23,6 +23,7 @@ MEAN_ALPHA, TYPICAL_ALPHA = 0.0025, 0.0075
 # The replicates' spread is not quite normal, which costs most where one look has the whole error rate.
 MAX_LOOK_SHARE = 0.6
 OUTLIER_DEVIATIONS, MIN_FOR_OUTLIERS = 3.5, 10
+MIN_ODD_CHANGE = 0.02
 FINEST_SHARE_OF_STEP = 16
 
 
@@ -91,7 +92,7 @@ def typical_log_ratio(pairs: Sequence[Pair]) -> Estimate | None:
 def compare_paired(raw: RawSamples, side: int) -> Comparison:
     criteria, pairs = raw.criteria, pairs_of(raw, side)
     comparison = new_comparison(raw.sides[0].benchmark, raw.sides[side].benchmark, raw.size, criteria)
-    share = alpha_at(1 / criteria.comparisons, raw.looks_before, not raw.stopped_early)
+    share = min(alpha_at(1 / criteria.comparisons, raw.looks_before, not raw.stopped_early), MAX_LOOK_SHARE)
     comparison.confidence = 1 - ALPHA * share
     if not pairs:
         comparison.notices.append(notices.no_metric(criteria.metric.label))
@@ -105,9 +106,9 @@ def compare_paired(raw: RawSamples, side: int) -> Comparison:
         # A gate passes only if every upper end is under its limit, so their number needs no correction.
         low = value - estimate.half_width(ALPHA * share)
         high = value + estimate.half_width(
-            ALPHA * share * (1 if criteria.limit is None else criteria.comparisons)
+            ALPHA * min(share * (1 if criteria.limit is None else criteria.comparisons), MAX_LOOK_SHARE)
         )
-        is_certain = abs(value) > estimate.half_width(alpha * min(share, MAX_LOOK_SHARE))
+        is_certain = abs(value) > estimate.half_width(alpha * share)
         return (
             Figure(value, low, high, "paired")
             if is_certain
@@ -126,7 +127,12 @@ def compare_paired(raw: RawSamples, side: int) -> Comparison:
         )
         logs, hidden = figure(by_mean), slack / baseline / min(math.exp(by_mean.value), 1)
         typical = typical_log_ratio(pairs)
-        if typical and (sooner := _sooner(logs, figure(typical, TYPICAL_ALPHA), by_mean, criteria)):
+        typical_logs = typical and figure(typical, TYPICAL_ALPHA)
+        if typical_logs and (
+            sooner := _of_single_calls(logs, typical_logs, criteria)
+            if raw.latency
+            else _sooner(logs, typical_logs, by_mean, criteria)
+        ):
             logs, comparison.estimator = sooner, "median"
         comparison.ratio = _mapped(widen(logs, hidden, hidden), lambda each: math.exp(min(each, 700)))
         comparison.difference = _mapped(comparison.ratio, lambda each: (each - 1) * baseline)
@@ -135,7 +141,6 @@ def compare_paired(raw: RawSamples, side: int) -> Comparison:
             figure(Estimate.of(comparison.differences, pairs, [pair.noise for pair in pairs])), slack, slack
         )
         comparison.notices += [notices.NO_RATIO] if resolution else []
-    comparison.estimator = "median" if raw.latency else comparison.estimator
     judge(comparison, baseline, resolution)
     if len(pairs) < VERDICT_REPLICATES:
         comparison.notices.append(too_few(raw))
@@ -167,6 +172,33 @@ def _sooner(by_mean: Figure, typical: Figure, estimate: Estimate, criteria: Crit
     if verdict == "faster" and by_mean.high >= 0 and (criteria.limit is None or by_mean.high <= limit):
         return Figure(typical.value, min(typical.low, by_mean.low), typical.high, typical.source)
     return None
+
+
+def _of_single_calls(by_mean: Figure, typical: Figure, criteria: Criteria) -> Figure | None:
+    """The medians' log ratio, unless the mean rules it out. One interrupt outweighs thousands of short calls.
+
+    As above, only the mean can show that a change is small.
+    """
+    if by_mean.low is None or by_mean.high is None or typical.low is None or typical.high is None:
+        return typical
+    if by_mean.low > typical.high or by_mean.high < typical.low:
+        return None
+    verdict = verdict_of(typical, 0.0, math.log1p(criteria.threshold))
+    low = typical.low if verdict == "slower" else min(typical.low, by_mean.low)
+    high = typical.high if verdict == "faster" and criteria.limit is None else max(typical.high, by_mean.high)
+    return Figure(typical.value, low, high, typical.source)
+
+
+def is_odd_one_out(pair: Pair, others: Sequence[Pair]) -> bool:
+    """Whether a replicate's means differ from the others' by far more than their spread allows."""
+    estimate = mean_log_ratio(others)
+    if not estimate or min(pair.old, pair.new) <= 0:
+        return False
+    within, between = estimate.variances
+    spread = math.hypot(math.sqrt(between + within / pair.samples), estimate.half_width(0.3))
+    return abs(math.log(pair.new / pair.old) - estimate.value) > max(
+        OUTLIER_DEVIATIONS * spread, MIN_ODD_CHANGE
+    )
 
 
 def _limits(raw: RawSamples, side: int, pairs: Sequence[Pair]) -> tuple[float, float]:

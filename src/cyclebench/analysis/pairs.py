@@ -18,12 +18,12 @@ class Pair(NamedTuple):
 
     old: float
     new: float
-    """Their means; for single calls, their medians."""
+    """Their means."""
     samples: int
     noise: float = 0.0
     """The variance that one sample gives `new - old * ratio`."""
     typical: float | None = None
-    """The midmean of the samples' log ratios; None unless nearly all are positive."""
+    """The midmean of the samples' log ratios, or for single calls the log ratio of the medians."""
     typical_noise: float = 0.0
 
 
@@ -62,9 +62,10 @@ def _timed(old: Costs, new: Costs, series: str, latency: bool) -> Pair | None:
     if not latency:
         return _pair(before, after)
     step = 0.0 if series == "counted" else old.step_ns * (1 if series == "ns" else median(old.rates))
-    before, after = stepped_median(before, step), stepped_median(after, step)
-    return Pair(
-        before, after, len(old.ns), typical=math.log(after / before) if min(before, after) > 0 else None
+    medians = stepped_median(before, step), stepped_median(after, step)
+    pair = _pair(old.own_ns, new.own_ns) if series == "ns" else _pair(before, after)
+    return pair._replace(
+        typical=math.log(medians[1] / medians[0]) if min(medians) > 0 else None, typical_noise=0.0
     )
 
 

@@ -23,6 +23,8 @@ class Costs:
     readings: Readings
     ns: list[float]
     """Less the overhead, and less the time that other processes took."""
+    own_ns: list[float]
+    """The same, but for single calls `ns` is what a caller waited, and only this leaves out other processes."""
     overhead_ns: float
     empty_ns: float | None
     step_ns: float
@@ -86,6 +88,7 @@ def _convert(readings: Readings, calibration: Calibration, latency: bool, thread
     costs = Costs(
         readings,
         ns,
+        own_ns=[each * scale for each in own] if latency and not threaded else ns,
         overhead_ns=midmean(overhead) * scale,
         empty_ns=(midmean(readings.empty_ticks) - midmean(overhead)) * scale
         if readings.empty_ticks
@@ -95,7 +98,7 @@ def _convert(readings: Readings, calibration: Calibration, latency: bool, thread
         start=0 if latency else _steady_from(ns),
         counted=net_counts(readings.cycles, readings.calls, latency) if readings.cycles else [],
     )
-    if rates:
+    if rates and not threaded:
         costs.rates = [rate / calibration.ns_per_tick for rate in rates]
         costs.estimated = [busy * rate / readings.calls for busy, rate in zip(on_cpu, rates, strict=True)]
         costs.canary_before = [

@@ -14,6 +14,7 @@ from cyclebench.sides.pairs import Finder, Pair, sources_of
 from cyclebench.sides.proof import Proof
 from cyclebench.sides.trees import Tree, both_trees, lend_ignored, run_build
 from cyclebench.targets.target import Target
+from cyclebench.text import clean_text
 
 
 def compare_revision_into(
@@ -29,7 +30,11 @@ def compare_revision_into(
                 run_build(tree, build)
             lent = lend_ignored(tree)
         pairs = [pair for source in sources for pair in finder.pairs_of(source)]
-        result.notices += [*finder.notices.values(), *([notices.lent_files(lent)] if lent else [])]
+        result.notices += [
+            *finder.notices.values(),
+            *([notices.removed(finder.removed)] if finder.removed else []),
+            *([notices.lent_files(lent)] if lent else []),
+        ]
         if not pairs:
             raise UsageError("no benchmark matches", "check -k, and that the functions are named bench_*")
         check_options_apply(
@@ -82,10 +87,9 @@ def _try_out(
 
     proof.check(pair.old, before)
     proof.check(pair.new, after)
-    noted = [notices.NO_PROJECT_CODE] * (not proof.touches_project(pair.new, after)) + [
-        notices.UNCHECKED_CHILD
-    ] * before.unchecked_child
-    return [
-        task._replace(notices=noted, check=proof.check)
-        for task in plan_comparison([pair.old, pair.new], sizes)
-    ]
+    noted = [] if proof.touches_project(pair.new, after) else [notices.NO_PROJECT_CODE]
+    noted += [notices.UNCHECKED_CHILD] if before.unchecked_child else []
+    if shared := proof.shared_file(pair.new.name, before, after):
+        noted.append(notices.one_after_the_other(f"both write and read {clean_text(shared)}"))
+    tasks = plan_comparison([pair.old, pair.new], sizes)
+    return [task._replace(notices=noted, check=proof.check, apart=bool(shared)) for task in tasks]

@@ -227,7 +227,7 @@ NO_PROJECT_CODE = Notice("no-project-code", "It ran no file of this project, so 
 UNCHECKED_CHILD = Notice(
     "unchecked-child",
     "It starts Python with -I, -E, -S or its own PYTHONPATH, so that child may run the installed code on both sides. "
-    "Let it inherit the environment.",
+    "No gate can pass until it inherits the environment.",
 )
 
 
@@ -254,6 +254,12 @@ def shared_file(name: str) -> Notice:
     return Notice(
         "shared-file",
         f"{name} has changed, and both sides run the working tree's version. To compare code in it, move that out.",
+    )
+
+
+def removed(names: Sequence[str]) -> Notice:
+    return Notice(
+        "one-side-only", f"The working tree no longer has {_named(names)}, so no change there is measured."
     )
 
 

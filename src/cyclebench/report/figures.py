@@ -26,6 +26,8 @@ def format_figure(figure: Figure | None, form: Callable[[float, int], str] = for
         return form(figure.value, 4)
     if both_sides := _lopsided(figure.value, figure.low, figure.high):
         return f"{form(figure.value, 3)} {both_sides}"
+    if half >= figure.value > 0 <= figure.low:
+        return f"{form(figure.value, 2)} ({form(figure.low, 2)} to {form(figure.high, 2)})"
     if half >= abs(figure.value):
         return f"{form(figure.value, 2)} ±{form(half, 2)}"
     share = half / abs(figure.value)

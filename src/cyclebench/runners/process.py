@@ -28,6 +28,7 @@ class ProcessRunner:
         self.settings, self._progress = settings, progress
         self.host: Host = LocalHost(settings.cpus)
         self.scheduler = Scheduler(self.host, settings, self.show)
+        self._writes: dict[str, set[str]] = {}
         self._plans = self._plans_done = 0
 
     def __enter__(self) -> Self:
@@ -57,15 +58,20 @@ class ProcessRunner:
             )
         return self.scheduler.record(plan, criteria)
 
+    def _writes_of(self, project: Project | None) -> set[str]:
+        """All that a side has been seen to write. A cache is written only by the first process to need it."""
+        return self._writes.setdefault(project.root if project else "", set())
+
     def inspect(self, provider: Provider, shown: str, project: Project | None = None) -> list[Found]:
         target, start_s = Target(shown, shown, provider, project=project), self.host.now_s()
         workers, is_kept = self.host.start({0: target}, self.settings.seed + 1), False
         try:
-            found = ask(self.host, workers, Inspect(provider), self.settings.timeout_s).functions
+            inspected = ask(self.host, workers, Inspect(provider), self.settings.timeout_s)
+            self._writes_of(project).update(inspected.writes)
             if is_kept := bool(provider.source and not project):
                 workers.earlier_s += self.host.now_s() - start_s
                 self.host.keep(workers, target)
-            return found
+            return inspected.functions
         except Failure as failure:
             failure.text()
             raised = failure.raised
@@ -91,7 +97,10 @@ class ProcessRunner:
                 TRIED_LOOPS,
                 loaded.max_loops,
             )
-            return ask(self.host, workers, Report(loops), timeout_s)
+            reported = ask(self.host, workers, Report(loops), timeout_s)
+            self._writes_of(target.project).update(reported.writes)
+            reported.writes = list(self._writes_of(target.project))
+            return reported
         except Failure as failure:
             failure.text()
             return clean_text(failure.raised.cause)

@@ -20,6 +20,8 @@ class Failure(Exception):
         super().__init__(raised.cause)
         self.side, self.raised, self.timed_out = side, raised, timed_out
         self.while_loading = False
+        self.while_others_wait = False
+        """It timed out while another side, which may have held a lock, was kept from running."""
 
     def text(self) -> str:
         """For a failed benchmark. Raises if the fault is not the benchmark's."""

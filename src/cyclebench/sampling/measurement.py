@@ -23,8 +23,9 @@ class Measurement:
     """What happened when they were loaded together."""
     start_s: float = 0.0
     """What a replicate costs beside its samples."""
-    long_replicate: Literal["wanted", "running", "done"] = "wanted"
+    long_replicate: Literal["wanted", "running", "done", "all"] = "wanted"
     """One replicate makes many calls, to meet a cost that comes only once in thousands."""
+    long_s: float = 0.0
     next_look_s: float = 0.0
     done: bool = False
 

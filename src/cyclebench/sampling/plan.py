@@ -55,6 +55,8 @@ class Task(NamedTuple):
     """For its comparisons."""
     check: Callable[[Target, Reported], None] | None = None
     """Raises unless a worker ran its own side's code."""
+    apart: bool = False
+    """Whether its sides are known to be in each other's way, and must run one after the other."""
 
     def size_of(self, side: int) -> int | None:
         target = self.sides[side]

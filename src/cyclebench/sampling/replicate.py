@@ -11,14 +11,14 @@ from cyclebench.sampling.measurement import Measurement
 from cyclebench.sampling.overlap import Overlap
 from cyclebench.sampling.plan import SMALLER_TIMED_OUT
 from cyclebench.sampling.stopping import Effort, Goal, Precision
-from cyclebench.sampling.worker_group import Rig, Taken, WorkerGroup, joined
+from cyclebench.sampling.worker_group import LOCK_PATIENCE_S, Rig, Taken, WorkerGroup, joined
 from cyclebench.stats.location import mean, median
 from cyclebench.switches import debug
 from cyclebench.text import clean_text
 from cyclebench.worker.messages import Reported
 
 MAX_IDLE_BYTES = 128 << 20
-QUIET_S, LOCK_PATIENCE_S, MAX_WATCHED_ROUND_S = 0.25, 3.0, 0.1
+QUIET_S, MAX_WATCHED_ROUND_S = 0.25, 0.1
 
 # Sides are held between turns once the threads of one take this share of its time.
 HELD_SHARE = 0.02
@@ -53,6 +53,8 @@ class Replicates:
             1 if rig.settings.trials or self._why_in_caller else rig.settings.jobs,
             len(targets),
         )
+        if any(each.task.apart for each in plan):
+            self.overlap.forbid()
         self._retrying: list[tuple[WorkerGroup, dict[int, Readings]]] = []
         """Those that sampled on a shared core. Kept alive to retry, because quiet periods are shorter than start-up."""
         for each in plan:
@@ -184,6 +186,7 @@ class Replicates:
         if (
             measurement.clash
             and measurement.clash.timed_out
+            and measurement.clash.while_loading
             and self._host.now_s() - start_s > LOCK_PATIENCE_S
         ):
             measurement.loading, measurement.clash = "patiently", None
@@ -317,23 +320,23 @@ class Replicates:
         """Fail the side, unless it may only have met another side or another replicate, as at a lock or a port."""
         debug(f"side {failure.side} failed: {failure}")
         error, sides, is_first = failure.text(), measurement.sides(), not measurement.raw.replicates
-        measurement.long_replicate = "done" if measurement.long_replicate == "done" else "wanted"
+        measurement.long_replicate = (
+            "wanted" if measurement.long_replicate == "running" else measurement.long_replicate
+        )
+        may_have_clashed = failure.while_others_wait or (
+            failure.while_loading and is_first and len(sides) > 1
+        )
         if failure.while_loading and not job.is_alone:
             self.overlap.forbid()
             job.is_alone = True
-        elif (
-            failure.while_loading
-            and is_first
-            and len(sides) > 1
-            and measurement.loading != "apart"
-            and not self._why_in_caller
-        ):
+        elif may_have_clashed and measurement.loading != "apart" and not self._why_in_caller:
             measurement.loading, measurement.clash = "apart", failure
+            measurement.start_again()
             self.overlap.forbid()
         else:
             side = failure.side or 0
             measurement.fail(side, error)
-            if is_first:
+            if is_first and measurement.clash:
                 measurement.loading, measurement.clash = "together", None
                 measurement.surveys, measurement.sizes = {}, None
             # Each larger size would cost another timeout.

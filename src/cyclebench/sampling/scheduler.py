@@ -68,7 +68,7 @@ class Scheduler:
             notices=list(task.notices),
         )
         raw.why_not_counted = self._cycles.unavailable.get("cycles", raw.why_not_counted)
-        return Measurement(task, raw)
+        return Measurement(task, raw, loading="apart" if task.apart else "together")
 
     def record(self, plan: Plan, criteria: Criteria | None) -> Iterator[RawSamples]:
         """Each task's recording, as soon as it and those before it are finished."""

@@ -198,7 +198,11 @@ class Verdicts:
         if measurement.long_replicate == "wanted" and count:
             measurement.long_replicate = "running"
             most_s = self.allowance_s / (1.25 if self._gate_s and not self._budget_s else 5)
-            duration_s = most_s if self._budget_s else _long_replicate_s(measurement, most_s)
+            # A command with few benchmarks can afford to look further than each one's first few thousand calls.
+            least_s = most_s / (1 if self._budget_s else measurement.raw.criteria.comparisons ** (2 / 3))
+            duration_s = measurement.long_s = max(_long_replicate_s(measurement, most_s), least_s)
+        elif measurement.long_replicate == "all":
+            duration_s = measurement.long_s
         else:
             least_s = max(self.MIN_S, 1.5 * start_s, min(elapsed_s / 8, 4 * start_s))
             least_s = min(least_s, self.MAX_MIN_S, self.allowance_s / 16)
@@ -228,8 +232,10 @@ class Verdicts:
     def is_reached(self, measurement: Measurement, elapsed_s: float) -> bool:
         """Each call that comes as far as the comparisons is a look, which costs some of the error rate."""
         raw = measurement.raw
-        is_due = elapsed_s >= measurement.next_look_s and measurement.long_replicate == "done"
+        is_due = elapsed_s >= measurement.next_look_s and measurement.long_replicate in ("done", "all")
         if len(raw.replicates) < VERDICT_REPLICATES or not is_due:
+            return False
+        if not measurement.next_look_s and self._short_replicates_mislead(measurement):
             return False
         measurement.next_look_s, raw.stopped_early = elapsed_s * self.LOOK_GROWTH, True
         comparisons = (
@@ -238,6 +244,19 @@ class Verdicts:
         raw.stopped_early = all(self._is_decided(each, raw.criteria.limit, elapsed_s) for each in comparisons)
         raw.looks_before += not raw.stopped_early
         return raw.stopped_early
+
+    def _short_replicates_mislead(self, measurement: Measurement) -> bool:
+        """If the long replicate met a cost that the short ones ended before, only long ones count from now on."""
+        raw, sides = measurement.raw, measurement.sides()
+        for pairs in (
+            pairs_of(raw, side) for side in sides[1:] if 0 in sides and measurement.long_replicate == "done"
+        ):
+            order = sorted(range(len(pairs)), key=lambda each: pairs[each].samples)
+            shortest = [pairs[each] for each in order[: VERDICT_REPLICATES - 1]]
+            if len(pairs) == len(raw.replicates) and paired.is_odd_one_out(pairs[order[-1]], shortest):
+                raw.replicates, measurement.long_replicate = [raw.replicates[order[-1]]], "all"
+                return True
+        return False
 
     def _is_decided(self, comparison: Comparison, limit: float | None, elapsed_s: float) -> bool:
         if comparison.difference is None:

@@ -21,6 +21,7 @@ STAY_S = 0.001
 SHUFFLED_BLOCKS = 16
 MAX_SCHEDULE = 60_000
 TURN_IN_CALLER_S = 0.001
+LOCK_PATIENCE_S = 3.0
 
 
 @types.coroutine
@@ -119,6 +120,19 @@ class WorkerGroup:
                 raise
         self.loaded = dict(sorted(self.loaded.items()))
 
+    async def _take_turns(self, requests: Mapping[int, Sample], sizes: BatchSizes) -> dict[int, Sampled]:
+        """A side that is kept waiting can hold a lock in a thread or a child, so the others are not waited for long."""
+        may_deadlock = len(self.loaded) > 1 and (
+            sizes.held or any(each.threads > 1 or each.has_children for each in self.loaded.values())
+        )
+        first_s = max(each.first_ticks for each in self.loaded.values()) / self.calibrator.hz
+        patience_s = LOCK_PATIENCE_S + 10 * max(first_s, sizes.round_s) if may_deadlock else math.inf
+        try:
+            return await ask_all(self.workers, requests, min(self.settings.timeout_s, patience_s))
+        except Failure as failure:
+            failure.while_others_wait = failure.timed_out and may_deadlock
+            raise
+
     def pin(self) -> None:
         self.cpu = self._home if self.host.machine.can_pin else None
 
@@ -181,7 +195,7 @@ class WorkerGroup:
                 sides, -(-samples // per_turn), self._order
             )
             requests = {side: request(side, schedule, samples, warm_up_s) for side in sides}
-            for side, reply in (await ask_all(self.workers, requests, self.settings.timeout_s)).items():
+            for side, reply in (await self._take_turns(requests, sizes)).items():
                 replies[side].append(reply)
                 self.cpu, self._home = reply.cpu, self._home if reply.cpu is None else reply.cpu
         else:
@@ -199,11 +213,8 @@ class WorkerGroup:
                 count = min(each_turn, samples - at // len(sides) * each_turn)
                 self.workers.hold_all_but(side)
                 warm_s = warm_up_s if at < len(sides) else 1e-6 * (side in sizes.rewarm_loops)
-                replies[side].append(
-                    await self.ask(
-                        side, request(side, bytes([side]) * (1 + -(-count // per_turn)), count, warm_s)
-                    )
-                )
+                alone = request(side, bytes([side]) * (1 + -(-count // per_turn)), count, warm_s)
+                replies[side].append((await self._take_turns({side: alone}, sizes))[side])
             self.workers.hold_all_but(None)
         return {side: self._taken(side, sizes.loops[side], replies[side], len(counters)) for side in sides}
 

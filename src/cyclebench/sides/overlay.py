@@ -1,6 +1,8 @@
 """Decides whether a target's file is a benchmark, which both sides share, or is itself the changed code."""
 
 import difflib
+import filecmp
+import os
 import re
 from collections.abc import Collection
 from pathlib import Path
@@ -10,6 +12,7 @@ from cyclebench.sides.trees import Tree, copy_file
 from cyclebench.text import clean_text
 
 _BENCHMARK_PATH = re.compile(r"(^|[/_.-])(bench|perf([/_.-]|ormance)|tests?[/_.-])", re.IGNORECASE)
+_BENCHMARK_FOLDERS = ("bench", "benches", "benchmark", "benchmarks")
 _IMPORTED = re.compile(r"^\s*(?:from\s+(\S+)\s+import|import\s+([\w., ]+))", re.MULTILINE)
 _INCLUDED = re.compile(r'^\s*#\s*include\s*[<"]([^">]+)', re.MULTILINE)
 _LOADS_CODE = {"ctypes", "cffi", "importlib", "subprocess", ""}
@@ -28,11 +31,6 @@ def share_benchmark(
         return None
     looks_like_one = bool(_BENCHMARK_PATH.search(name.as_posix()))
     is_benchmark = looks_like_one or function is None or function.rpartition("::")[2].startswith("bench_")
-    if _BENCHMARK_PATH.search(f"{name.parent.as_posix()}/"):
-        # A folder of benchmarks may have gained helpers and data as well.
-        for other in map(Path, project):
-            if other.is_relative_to(name.parent) and not (old.root / other).exists():
-                copy_file(old.checkout / other, old.root / other)
     if not theirs.is_file():
         if is_benchmark:
             copy_file(ours.resolve(), theirs)
@@ -46,6 +44,30 @@ def share_benchmark(
     copy_file(theirs, set_aside(old, name))
     copy_file(ours.resolve(), theirs)
     return notices.shared_file(clean_text(str(name)))
+
+
+def share_helpers(names: Collection[Path], old: Tree, project: Collection[str]) -> dict[Path, Notice]:
+    """Give the revision the helpers and data beside the targets' files, if those are in a folder of benchmarks."""
+    found = {}
+    for folder in {name.parent for name in names if _BENCHMARK_PATH.search(f"{name.parent.as_posix()}/")}:
+        inside = [Path(each) for each in project if Path(each).is_relative_to(folder)]
+        outside = [each for each in project if not Path(each).is_relative_to(folder)]
+        # A folder that uses nothing else of the project's holds the code under test itself.
+        is_shared = folder.name in _BENCHMARK_FOLDERS and any(
+            _uses_project((old.checkout / each).read_text(errors="replace"), each, outside)
+            for each in inside
+            if each in names or each.suffix == ".py"
+        )
+        for name in (each for each in inside if each not in names):
+            ours, theirs = old.checkout / name, old.root / name
+            if not os.path.lexists(theirs):
+                copy_file(ours, theirs)
+            elif ours.is_file() and theirs.is_file() and not filecmp.cmp(ours, theirs, shallow=False):
+                found[name] = (notices.shared_file if is_shared else notices.own_file)(clean_text(str(name)))
+                if is_shared:
+                    copy_file(theirs, set_aside(old, name))
+                    copy_file(ours, theirs)
+    return found
 
 
 def set_aside(old: Tree, name: Path) -> Path:

@@ -12,9 +12,9 @@ from msgspec.structs import replace
 from cyclebench.errors import UsageError
 from cyclebench.machine.project import project_path
 from cyclebench.model import Notice, notices
-from cyclebench.sides.overlay import set_aside, share_benchmark
+from cyclebench.sides.overlay import set_aside, share_benchmark, share_helpers
 from cyclebench.sides.proof import find_library
-from cyclebench.sides.trees import Tree, copy_file, project_of
+from cyclebench.sides.trees import Tree, project_of
 from cyclebench.suites import SUITES
 from cyclebench.targets.bodies import Found, Provider
 from cyclebench.targets.bodies.project import Project
@@ -81,6 +81,7 @@ class Finder:
         self._texts_before: dict[Path, str] = {}
         self.notices: dict[Path, Notice] = {}
         """For each target's file that has changed: whose version the revision runs."""
+        self.removed: list[str] = []
 
     def _name_of(self, source: Source) -> Path | None:
         """Its place in the project, if it is a source file there."""
@@ -92,6 +93,7 @@ class Finder:
         named = {name: source for source in sources if (name := self._name_of(source))}
         for name, path in ((name, self._old.root / name) for name in named):
             self._texts_before[name] = path.read_text(errors="replace") if path.is_file() else ""
+        self.notices |= share_helpers(named, self._old, working_files)
         for name, source in named.items():
             if notice := share_benchmark(
                 name, source.function, self._old, working_files, bool(self._options.ldflags)
@@ -106,10 +108,22 @@ class Finder:
                 return
             raise
         name, (before, reason) = self._name_of(source), self._baselines(source, after)
-        if name and not before and set_aside(self._old, name).exists():
-            copy_file(set_aside(self._old, name), self._old.root / name)
-            self.notices[name] = notices.own_benchmark(clean_text(str(name)), self._old.label, reason)
+        replaced = [
+            each
+            for each in self.notices
+            if set_aside(self._old, each).exists() and (each == name or each not in self._texts_before)
+        ]
+        if replaced and not before and self._texts_before.get(name or Path()):
+            for each in replaced:
+                set_aside(self._old, each).replace(self._old.root / each)
+                self.notices[each] = notices.own_benchmark(clean_text(str(each)), self._old.label, reason)
             before, reason = self._baselines(source, after)
+        if name and source.function is None and not self._options.pattern:
+            defined = re.findall(r"^(?:\w[\w *]* \**)(bench_\w+)\(", self._texts_before[name], re.MULTILINE)
+            names = {each.name for each in (*before.values(), *after.values())}
+            self.removed += [
+                clean_text(f"{name}:{each}") for each in dict.fromkeys(defined) if each not in names
+            ]
         for identifier, target in {**before, **after}.items():
             short_name = re.escape(re.split("[.:]", target.name)[-1])
             existed = not name or bool(re.search(rf"\b{short_name}\b", self._texts_before[name]))

@@ -4,6 +4,7 @@ import filecmp
 import functools
 import os
 from collections.abc import Collection
+from pathlib import Path
 
 from cyclebench.errors import MachineError
 from cyclebench.sides.trees import Tree, environment_folders
@@ -60,15 +61,36 @@ class Proof:
                 )
 
     def _differs(self, path: str) -> bool:
-        """Whether it is a file of the checkout that the revision lacks, or has with other content."""
+        """Whether it is a file or folder of the checkout that the revision lacks, or has with other content."""
         folder, name = os.path.split(path)
         if os.path.basename(folder) == "__pycache__":
             path = os.path.join(os.path.dirname(folder), f"{_stem(name)}.py")
         name = os.path.relpath(path, self._old.checkout)
         theirs = self._old.root / name
+        if os.path.isdir(path) and self._new.checkout in (Path(path), *Path(path).parents):
+            added = (each for each in self._working_files if name == "." or each.startswith(name + os.sep))
+            entries = {os.path.relpath(each, name).partition(os.sep)[0] for each in added}
+            before = set(os.listdir(theirs)) if theirs.is_dir() else set()
+            return bool(entries - before or before - set(os.listdir(path)))
         return name in self._working_files and not (
             theirs.is_file() and os.path.isfile(path) and filecmp.cmp(path, theirs, shallow=False)
         )
+
+    def shared_file(self, name: str, before: Reported, after: Reported) -> str | None:
+        """A file that both sides write and then read, if any. Raises if one reads what only the other wrote."""
+        found = None
+        for reader, writer in ((before, after), (after, before)):
+            for path in set(reader.reads) & set(writer.writes):
+                # Libraries keep caches of their own in the home folder.
+                if not os.path.isfile(path) or path.startswith(os.path.expanduser("~/.")):
+                    continue
+                if path not in reader.writes:
+                    raise MachineError(
+                        f"one side of {name} reads {path}, which the other wrote",
+                        "put it under tempfile.gettempdir(), which each side has to itself",
+                    )
+                found = path
+        return found
 
     def check_built(self, target: Target, reported: Reported) -> None:
         """Without --build the revision lacks compiled files, and might quietly fall back on slower code."""

@@ -83,7 +83,11 @@ def project_of(tree: Tree) -> Project:
         "PYTHONPATH": located("PYTHONPATH", str(site.parent)),
         "PATH": located("PATH") or os.defpath,
     }
-    environment |= {"PWD": str(tree.folder), "PYTHONDONTWRITEBYTECODE": "1"}
+    environment |= {
+        "PWD": str(tree.folder),
+        "PYTHONDONTWRITEBYTECODE": "1",
+        "TMPDIR": tempfile.mkdtemp(dir=tree.scratch),
+    }
     return Project(
         *layout,
         str(tree.folder),

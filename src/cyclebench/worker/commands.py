@@ -53,7 +53,8 @@ class Commands:
     def hello(self, request: Hello) -> None: ...
 
     def inspect(self, request: Inspect) -> Inspected:
-        return Inspected(request.provider.inspect())
+        watcher = self._watch() if self._channel.project else None
+        return Inspected(request.provider.inspect(), list(watcher.writes) if watcher else ())
 
     def load(self, request: Load) -> Loaded:
         self.close()
@@ -82,6 +83,7 @@ class Commands:
             first_ticks,
             faults,
             resources.threads(),
+            resources.has_children(),
         )
 
     def _shift_heap(self, salt: int) -> None:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import sys
 
-from cyclebench.worker.redirect import READS_LOG, files_in_event
+from cyclebench.worker.redirect import READS_LOG, absolute_paths, files_in_event
 from cyclebench.worker.resources import read_proc
 
 TYPE_CHECKING = False
@@ -24,6 +24,7 @@ class Watcher:
 
     def __init__(self, project: Project | None) -> None:
         self.reads: set[str] = set()
+        self.writes: set[str] = set()
         self.unchecked_child = False
         self.log = f"{project.scratch}/reads.{os.getpid()}" if project else None
         self._resource_events = 0
@@ -35,6 +36,8 @@ class Watcher:
         if event.startswith(_RESOURCE_EVENTS):
             self._resource_events += 1
             self.reads.update(files_in_event(event, arguments))
+        if event == "os.rename" or (event == "open" and arguments[2] & os.O_ACCMODE != os.O_RDONLY):
+            self.writes.update(absolute_paths([arguments[event == "os.rename"]]))
         if event == "subprocess.Popen" and "python" in os.path.basename(os.fsdecode(arguments[0])):
             _, words, _, environment = arguments
             flags = map(os.fsdecode, words[1:3] if isinstance(words, list) else ())
@@ -69,7 +72,7 @@ def add_evidence(reported: Reported, watcher: Watcher | None, own_descriptors: l
             reads.add(os.path.realpath(f"/proc/self/fd/{number}"))
     if watcher:
         reads |= watcher.reads
-        reported.unchecked_child = watcher.unchecked_child
+        reported.writes, reported.unchecked_child = list(watcher.writes), watcher.unchecked_child
     if watcher and watcher.log and os.path.exists(watcher.log):
         with open(watcher.log, "rb") as log:
             reads.update(os.fsdecode(log.read()).split("\0")[:-1])

@@ -9,7 +9,7 @@ import sys
 
 from cyclebench import _core
 from cyclebench.errors import CyclebenchError
-from cyclebench.worker import wire
+from cyclebench.worker import resources, wire
 from cyclebench.worker.commands import Commands
 from cyclebench.worker.messages import Raised
 
@@ -43,6 +43,7 @@ def supervise(
 ) -> NoReturn:
     """Fork the sides, and say how each ends. When the parent asks, or dies, kill all that they started, stopped or not."""
     words, sides = memoryview(page).cast("q"), {}
+    _core.adopt_orphans()
     for channel in start.channels:
         if not (pid := os.fork()):
             try:
@@ -58,26 +59,42 @@ def supervise(
         sides[pid] = channel.side
         os.close(channel.replies)
 
-    def reap(options: int) -> None:
+    def reap(*_: object) -> bool:
+        """Says whether any child is left."""
         try:
-            while (ended := os.waitpid(-1, options))[0]:
-                words[wire.FIRST_PROCESS + 2 * sides[ended[0]] + 1] = ended[1] + 1
+            while (ended := os.waitpid(-1, os.WNOHANG))[0]:
+                if ended[0] in sides:
+                    words[wire.FIRST_PROCESS + 2 * sides[ended[0]] + 1] = ended[1] + 1
         except ChildProcessError:
-            pass
+            return False
+        return True
 
-    _signal.signal(_signal.SIGCHLD, lambda *_: reap(os.WNOHANG))
+    _signal.signal(_signal.SIGCHLD, reap)
     try:
-        reap(os.WNOHANG)
+        reap()
         os.read(lifeline, 1)
     finally:
-        for pid in sides:
-            for kill in (os.kill, os.killpg):  # A fork may not have made its group yet.
-                try:  # noqa: SIM105
-                    kill(pid, _signal.SIGKILL)
-                except OSError:
-                    pass
-        reap(0)
+        _signal.signal(_signal.SIGCHLD, _signal.SIG_DFL)
+        _kill(list(sides))
+        # Those that left their process group, as daemons do, have become our children.
+        while reap() and (orphans := resources.children()) and _kill(orphans):
+            pass
         os._exit(0)
+
+
+def _kill(children: list[int]) -> bool:
+    """End these children and their process groups, and wait for them. Says whether that ended any."""
+    killed = []
+    for pid in children:
+        for kill in (os.killpg, os.kill):  # A fork may not have made its group yet.
+            try:
+                kill(pid, _signal.SIGKILL)
+                killed += [pid] if kill is os.kill else []
+            except OSError:
+                pass
+    for pid in killed:
+        os.waitpid(pid, 0)
+    return bool(killed)
 
 
 def _become(channel: Channel, start: Start) -> None:

@@ -63,6 +63,8 @@ class Hello(Request[None]): ...
 
 class Inspected(PlainData):
     functions: list[Found]
+    writes: Sequence[str] = ()
+    """For a revision, the files that its import wrote."""
 
 
 class Inspect(Request[Inspected]):
@@ -81,6 +83,7 @@ class Loaded(PlainData):
     first_ticks: float
     first_faults: int
     threads: int
+    has_children: bool = False
 
 
 class Load(Request[Loaded]):
@@ -147,6 +150,7 @@ class Reported(PlainData):
     libraries: Sequence[str] | None = None
     reads: Sequence[str] = ()
     """For a revision: the files of its modules, its mapped code, and what it was seen to open."""
+    writes: Sequence[str] = ()
     unchecked_child: bool = False
 
 

@@ -104,15 +104,22 @@ class _Loader(SourceFileLoader):
 
 
 def files_in_event(event: str, arguments: tuple[Any, ...]) -> list[str]:
-    """The files that an audit event reads, or hands to another program."""
+    """The files that an audit event reads or lists, or hands to another program. For an audit hook to call."""
     named: Sequence[Any] = ()
     if event == "sqlite3.connect" or (event == "open" and not arguments[2] & (os.O_WRONLY | os.O_TRUNC)):
         named = arguments[:1]
+    elif event in ("os.listdir", "os.scandir"):
+        # The import system lists the checkout on its way to the side's own files.
+        named = () if "importlib" in sys._getframe(2).f_code.co_filename else arguments[:1]
     elif event in ("subprocess.Popen", "os.posix_spawn", "os.exec", "os.system"):
         given = arguments[-1 if event == "os.system" else 1]
         words = [os.fsdecode(each) for each in (given if isinstance(given, (list, tuple)) else [given])]
         parts = (part.rpartition("=")[2].strip("'\"<;") for word in words for part in word.split())
         named = [each for each in (*words, *parts) if os.path.isabs(each)]
+    return absolute_paths(named)
+
+
+def absolute_paths(named: Sequence[Any]) -> list[str]:
     return [
         os.path.abspath(os.fsdecode(each)) for each in named if isinstance(each, (str, bytes, os.PathLike))
     ]
@@ -120,6 +127,7 @@ def files_in_event(event: str, arguments: tuple[Any, ...]) -> list[str]:
 
 def start_child(redirector: Redirector) -> None:
     """Redirect, log what is read if the worker is watching, and then run the `sitecustomize` that this one hides."""
+    sys.path[:] = map(redirector.translate, sys.path)
     sys.meta_path.insert(0, redirector)
     if os.environ.get(READS_LOG):
         log = os.open(os.environ[READS_LOG], os.O_WRONLY | os.O_APPEND | os.O_CREAT, 0o600)

@@ -35,6 +35,12 @@ def has_children() -> bool:
     return True
 
 
+def children() -> list[int]:
+    """Slow, since it asks after every process."""
+    numbers = [name for name in os.listdir("/proc") if name.isdigit()] if os.path.isdir("/proc/self") else []
+    return [int(pid) for pid in numbers if f"PPid:\t{os.getpid()}" in read_proc("status", pid)]
+
+
 def descriptors() -> list[str] | None:
     try:
         return os.listdir("/proc/self/fd")
@@ -48,10 +54,10 @@ def holds_any(own_descriptors: list[str] | None) -> bool:
     return now is None or len(now) > len(own_descriptors or ()) or threads() > 1 or has_children()
 
 
-def read_proc(name: str) -> list[str]:
-    """The lines of a file in /proc/self; none where there is no such file."""
+def read_proc(name: str, pid: str = "self") -> list[str]:
+    """The lines of a file in /proc; none where there is no such file."""
     try:
-        with open(f"/proc/self/{name}", "rb") as file:
+        with open(f"/proc/{pid}/{name}", "rb") as file:
             return os.fsdecode(file.read()).splitlines()
     except OSError:
         return []

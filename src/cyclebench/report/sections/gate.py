@@ -2,6 +2,7 @@
 
 from cyclebench.model import Result
 from cyclebench.report.blocks import Block, Line, Tone
+from cyclebench.report.figures import MISSING
 from cyclebench.report.sections.comparisons import change, interval, subject
 from cyclebench.units import format_percent
 
@@ -35,7 +36,11 @@ def blocks(result: Result) -> list[Block]:
 
     def lines(indices: list[int], what: str, tone: Tone) -> list[Block]:
         named = [result.comparisons[index] for index in indices if 0 <= index < len(result.comparisons)]
-        return [Line(f"{what}: {subject(each)}, {change(each)} ({interval(each)})", tone) for each in named]
+        return [
+            Line(f"{what}: {subject(each)}, {change(each)} ({interval(each)})", tone)
+            for each in named
+            if interval(each) != MISSING
+        ]
 
     more = f" and {len(gate.not_compared) - MAX_NAMED} more" * (len(gate.not_compared) > MAX_NAMED)
     return [
