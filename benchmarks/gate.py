@@ -1,5 +1,6 @@
 """`compare --git` on a pure-Python package: a 1% change, and a gate over a suite of 100."""
 
+import os
 import statistics
 import tempfile
 from pathlib import Path
@@ -9,6 +10,9 @@ from scorecard import heading, row
 
 SUITE = 100
 REGRESSED = 37
+
+# The `cyclebench` command of another release, to time its gate between ours.
+RELEASE = os.environ.get("BENCH_RELEASE")
 
 
 def write_package(root, extra):
@@ -62,7 +66,13 @@ def main(root):
     )
 
     write_package(root, {REGRESSED: 0.05})
-    documents, times_s = compare(root, runs(10), "--fail-above", "2%")
+    documents, times_s, release_s = [], [], []
+    for seed in range(runs(10)):
+        command = "compare", "--git", "HEAD", "bench.py", "--fail-above", "2%", "--seed", seed
+        document, elapsed_s = cyclebench(*command, cwd=root, allowed=(0, 1, 3))
+        documents, times_s = [*documents, document], [*times_s, elapsed_s]
+        if RELEASE and seed % 4 == 0:
+            release_s.append(timed(RELEASE, *command, cwd=root, allowed=(0, 1))[1])
     tripped = [[each["comparisons"][at]["candidate"] for at in each["gate"]["tripped"]] for each in documents]
     caught = sum(f"bench.py:bench_{REGRESSED:03}" in names for names in tripped)
     measured = f"tripped in {caught} of {len(tripped)}, in {statistics.median(times_s):.0f} s each"
@@ -74,6 +84,10 @@ def main(root):
     )
     wrong = sum(map(len, tripped)) - caught
     row(f"The {SUITE - 1} unchanged ones, in those runs", f"{wrong} tripped", "none", not wrong)
+    if release_s:
+        ours_s, theirs_s = statistics.median(times_s), statistics.median(release_s)
+        measured = f"{ours_s / theirs_s:.2f} of the other release's ({ours_s:.0f} s against {theirs_s:.0f} s)"
+        row("That gate's time", measured, "0.5 or less", ours_s <= theirs_s / 2)
 
 
 if __name__ == "__main__":

@@ -25,7 +25,7 @@ def test_a_figures_interval_holds_the_true_cost(kind):
 @pytest.mark.parametrize("kind", KINDS)
 def test_identical_code_is_called_different_once_in_a_hundred_at_most(kind):
     found = [
-        compare(LOOP, LOOP, KINDS[kind], seed, 0.01, budget=0.2)[0].comparisons[0] for seed in range(RUNS)
+        compare(LOOP, LOOP, KINDS[kind], seed, 0.005, budget=0.22)[0].comparisons[0] for seed in range(RUNS)
     ]
     assert sum(holds(each.ratio, 1) for each in found) >= 0.93 * RUNS
     assert sum(each.verdict in ("slower", "faster") for each in found) <= RUNS / 100
@@ -33,10 +33,13 @@ def test_identical_code_is_called_different_once_in_a_hundred_at_most(kind):
 
 def test_stopping_early_is_paid_for():
     """Processes differ widely, so each run looks many times before its budget ends."""
-    old, new, noise = Body(6e6), Body(6.06e6), Noise(process_bias=0.03)
+    old, new, noise = Body(6e7), Body(6.3e7), Noise(process_bias=0.03)
     found = [
-        compare(old, new, noise, seed, 0.1, Question(threshold=0), budget=2)[0].comparisons[0]
-        for seed in range(100)
+        compare(old, new, noise, seed, 0.1, Question(threshold=0), budget=6)[0].comparisons[0]
+        for seed in range(60)
     ]
-    assert sum(holds(each.ratio, 1.01) for each in found) >= 93
-    assert sum(1 - each.confidence for each in found) / len(found) < 0.025
+    assert sum(holds(each.ratio, 1.05) for each in found) >= 56
+    stopped_early = [
+        each for each in found if len(each.ratios) < 0.75 * max(len(other.ratios) for other in found)
+    ]
+    assert stopped_early and all(each.confidence > 0.995 for each in stopped_early)

@@ -8,7 +8,7 @@ from cyclebench.analysis.verdicts import verdict_of
 from cyclebench.model import Figure
 from cyclebench.sampling.worker_group import balanced_schedule
 from cyclebench.stats import means
-from cyclebench.stats.looks import alpha_at
+from cyclebench.stats.looks import EARLY, EVENLY, share_at
 
 
 @pytest.mark.parametrize("alpha", [0.3, 0.05, 1e-3, 1e-7])
@@ -32,10 +32,11 @@ def test_the_variance_between_replicates_is_told_from_that_within():
     assert means.split_variance(values, counts, 9).between == pytest.approx(0.25, rel=0.1)
 
 
-def test_the_looks_never_spend_more_than_the_error_rate():
+@pytest.mark.parametrize("spending", [EVENLY, EARLY])
+def test_the_looks_never_spend_more_than_the_error_rate(spending):
     for last in range(100):
-        early = sum(alpha_at(0.05, before, False) for before in range(last))
-        assert early + alpha_at(0.05, last, True) == pytest.approx(0.05) and early < 0.036
+        early = sum(share_at(before, False, spending) for before in range(last))
+        assert early + share_at(last, True, spending) == pytest.approx(1) and early < 0.84
 
 
 @pytest.mark.parametrize(

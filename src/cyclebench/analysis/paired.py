@@ -16,7 +16,7 @@ from cyclebench.model.metrics import TIME
 from cyclebench.stats import means
 from cyclebench.stats.intervals import ALPHA
 from cyclebench.stats.location import median
-from cyclebench.stats.looks import alpha_at
+from cyclebench.stats.looks import EARLY, share_at
 
 # How often a command may tell identical code apart, by its means and by its typical calls: under 1 in 100 together.
 MEAN_ALPHA, TYPICAL_ALPHA = 0.0025, 0.0075
@@ -92,8 +92,12 @@ def typical_log_ratio(pairs: Sequence[Pair]) -> Estimate | None:
 def compare_paired(raw: RawSamples, side: int) -> Comparison:
     criteria, pairs = raw.criteria, pairs_of(raw, side)
     comparison = new_comparison(raw.sides[0].benchmark, raw.sides[side].benchmark, raw.size, criteria)
-    share = min(alpha_at(1 / criteria.comparisons, raw.looks_before, not raw.stopped_early), MAX_LOOK_SHARE)
+    look = raw.looks_before, not raw.stopped_early
+    share = min(share_at(*look) / criteria.comparisons, MAX_LOOK_SHARE)
     comparison.confidence = 1 - ALPHA * share
+    # A gate passes only if every upper end is under its limit. So each is a one-sided bound, their number is no risk,
+    # and most are decided at an early look.
+    upper_share = share if criteria.limit is None else 2 * min(share_at(*look, EARLY), MAX_LOOK_SHARE)
     if not pairs:
         comparison.notices.append(notices.no_metric(criteria.metric.label))
         return comparison
@@ -103,10 +107,9 @@ def compare_paired(raw: RawSamples, side: int) -> Comparison:
         value = estimate.value
         if len(pairs) < VERDICT_REPLICATES:
             return Figure(value, None, None, "paired")
-        # A gate passes only if every upper end is under its limit, so their number needs no correction.
-        low = value - estimate.half_width(ALPHA * share)
-        high = value + estimate.half_width(
-            ALPHA * min(share * (1 if criteria.limit is None else criteria.comparisons), MAX_LOOK_SHARE)
+        low, high = (
+            value - estimate.half_width(ALPHA * share),
+            value + estimate.half_width(ALPHA * upper_share),
         )
         is_certain = abs(value) > estimate.half_width(alpha * share)
         return (

@@ -47,8 +47,9 @@ samples, they added 4 to 6% to a Python loop; on Zen 5, busy for 20 to 90%, up t
 
 BATCH_NS, BATCH_STEPS = 30_000, 1000
 """Short batches dodge interrupts, and fit between a sibling's bursts. Zen's timer steps by 10 ns."""
-PAIRED_BATCH_NS = 120_000
-"""On Zen 5, handing over the CPU and the probes take about 20 us for each sample."""
+PAIRED_BATCH_NS = 70_000
+"""On Zen 5, a second of 30 or 60 us batches gave a ratio of means to 0.24%, of 120 us to 0.29% and of 300 us to 0.44%.
+Handing over the CPU and the probes take about 20 us for each."""
 RESOLUTION_SHARE, NATIVE_RESOLUTION_NS = 0.15, 0.6
 """How far an empty body's reading moves with its address, as a share of the loop's cost and for a native call. Zen 3."""
 COUNTED_RESOLUTION_CYCLES = 1.0

@@ -47,6 +47,8 @@ async def take_samples(
     # The warm-up comes in the same request as the samples, since a pause would undo it.
     is_short = sizes.round_s < MAX_WARMED_S * len(sizes.loops) or min(sizes.loops.values()) > 1
     warm_up_s = max(each.warm_up_s for each in group.loaded.values()) * is_short
+    # Sides that take turns warm the core for each other.
+    warm_up_s /= len(sizes.loops)
     deadline_s, taken = group.host.now_s() + effort.duration_s + effort.patience_s, dict[int, Taken]()
     # Interrupts cancel in a comparison. For a lone figure, they must be told from the body's own rare costs.
     spin_s = (

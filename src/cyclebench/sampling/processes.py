@@ -77,7 +77,7 @@ class ChildWorkers:
                     channels=[self._channel(side, sides[side], turns[side][0], theirs) for side in sides],
                     hand_to=tuple(turns[side][1] if side in turns else -1 for side in range(max(sides) + 1)),
                     layout=layout,
-                    modules=list({type(each.provider).__module__ for each in sides.values()}),
+                    modules=_modules_for(sides),
                     path=[
                         os.getcwd(),
                         *(os.path.abspath(entry) for entry in sys.path if isinstance(entry, str)),
@@ -197,6 +197,11 @@ class ChildWorkers:
 
     def close(self) -> None:
         self._cleanup.close()
+
+
+def _modules_for(sides: Mapping[int, Target]) -> list[str]:
+    modules = {type(each.provider).__module__ for each in sides.values()}
+    return [*modules, *["cyclebench.worker.evidence"] * any(each.project for each in sides.values())]
 
 
 def _pipe(reader: contextlib.ExitStack, writer: contextlib.ExitStack) -> tuple[int, int]:

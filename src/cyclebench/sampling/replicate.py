@@ -139,7 +139,7 @@ class Replicates:
             readings = {side: each.readings for side, each in own.items()}
             await passes.count_events(group, measurement, sizes, readings, self._passes)
             sampling_s += (
-                self._host.now_s() - loaded_s - sum(each.warm_up_s for each in group.loaded.values())
+                self._host.now_s() - loaded_s - max(each.warm_up_s for each in group.loaded.values())
             )
             # Watching slows a worker for good, so it comes after its last sample.
             watched = is_last and (

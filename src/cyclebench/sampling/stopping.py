@@ -13,6 +13,7 @@ from cyclebench.model import Comparison
 from cyclebench.sampling.measurement import Measurement
 from cyclebench.stats.intervals import FEWEST_REPLICATES, figure_of
 from cyclebench.stats.location import midmean
+from cyclebench.stats.means import Variances
 
 # The long replicate makes this many calls, or meets a cost that comes once in this time, as far as its share allows.
 RARE_CALLS, RARE_S = 3300, 0.02
@@ -156,7 +157,9 @@ class Verdicts:
     """The goal of `compare`: a verdict on each side against the first, or with a gate, its place against the limit."""
 
     USUAL_S, LINGER_S = 2.5, 10.0
-    MAX_REPLICATES, LOOK_GROWTH = 400, 1.3
+    MAX_REPLICATES, LOOK_GROWTH = 400, 1.25
+    GATE_ERRORS = 4
+    """The standard errors between no change and the limit that let a gate pass at its first look."""
     MIN_S, MAX_MIN_S = 0.015, 0.25
     # Within the usual time, a change is also measured to this much, or to this share of itself.
     PRECISE, PRECISE_SHARE = 0.015, 0.1
@@ -201,12 +204,16 @@ class Verdicts:
             # A command with few benchmarks can afford to look further than each one's first few thousand calls.
             least_s = most_s / (1 if self._budget_s else measurement.raw.criteria.comparisons ** (2 / 3))
             duration_s = measurement.long_s = max(_long_replicate_s(measurement, most_s), least_s)
+        elif not count:
+            duration_s = min(self.MIN_S, self.allowance_s / 16)  # The other CPUs wait for this one.
         elif measurement.long_replicate == "all":
             duration_s = measurement.long_s
         else:
             least_s = max(self.MIN_S, 1.5 * start_s, min(elapsed_s / 8, 4 * start_s))
             least_s = min(least_s, self.MAX_MIN_S, self.allowance_s / 16)
             duration_s = max(min(self._best_duration_s(measurement), elapsed_s / 10), least_s)
+            if self._gate_s and count < VERDICT_REPLICATES:
+                duration_s = min(duration_s, max(self._enough_for_gate_s(measurement), self.MIN_S))
         left_s = self._limit_s(measurement) / self._tasks - elapsed_s
         if count >= VERDICT_REPLICATES:
             return Effort(min(duration_s, left_s))
@@ -215,18 +222,35 @@ class Verdicts:
             min(duration_s, left_s / (VERDICT_REPLICATES - count) - start_s) if self._budget_s else duration_s
         )
 
+    def _variances(self, measurement: Measurement) -> Variances | None:
+        sides = measurement.sides()
+        pairs = pairs_of(measurement.raw, sides[-1]) if len(sides) > 1 and measurement.raw.of_side(0) else []
+        estimate = paired.mean_log_ratio(pairs) if pairs else None
+        return estimate.variances if estimate else None
+
     def _best_duration_s(self, measurement: Measurement) -> float:
         """Long replicates where the samples are noisy, and many where the processes differ or are cheap to start."""
         assert measurement.sizes
-        sides = measurement.sides()
-        pairs = pairs_of(measurement.raw, sides[-1]) if len(sides) > 1 and measurement.raw.of_side(0) else []
-        if len(pairs) < 2 or not (estimate := paired.mean_log_ratio(pairs)):
+        if len(measurement.raw.replicates) < 2 or not (variances := self._variances(measurement)):
             return 0.0
-        within, between = estimate.variances
+        within, between = variances
         return (
             math.sqrt(measurement.start_s * measurement.sizes.round_s * within / between)
             if between
             else math.inf
+        )
+
+    def _enough_for_gate_s(self, measurement: Measurement) -> float:
+        """The length at which the fewest replicates would pass unchanged code, as most of a suite is."""
+        assert measurement.sizes
+        limit, variances = measurement.raw.criteria.limit, self._variances(measurement)
+        if not limit or not variances:
+            return math.inf
+        return (
+            variances.within
+            * (self.GATE_ERRORS / limit) ** 2
+            * measurement.sizes.round_s
+            / VERDICT_REPLICATES
         )
 
     def is_reached(self, measurement: Measurement, elapsed_s: float) -> bool:
@@ -253,7 +277,10 @@ class Verdicts:
         ):
             order = sorted(range(len(pairs)), key=lambda each: pairs[each].samples)
             shortest = [pairs[each] for each in order[: VERDICT_REPLICATES - 1]]
-            if len(pairs) == len(raw.replicates) and paired.is_odd_one_out(pairs[order[-1]], shortest):
+            is_longer = (
+                len(pairs) == len(raw.replicates) and pairs[order[-1]].samples > 2 * shortest[-1].samples
+            )
+            if is_longer and paired.is_odd_one_out(pairs[order[-1]], shortest):
                 raw.replicates, measurement.long_replicate = [raw.replicates[order[-1]]], "all"
                 return True
         return False
