@@ -6,9 +6,10 @@ from typing import Literal
 from cyclebench.analysis.raw_samples import RawSamples
 from cyclebench.model import Notice
 from cyclebench.sampling.batch_size import Survey
-from cyclebench.sampling.host import Failure
 from cyclebench.sampling.plan import Task
 from cyclebench.sampling.worker_group import BatchSizes
+
+Loading = Literal["together", "patiently", "apart"]
 
 
 @dataclass
@@ -17,10 +18,10 @@ class Measurement:
     raw: RawSamples
     surveys: dict[int, Survey] = field(default_factory=dict)
     sizes: BatchSizes | None = None
-    loading: Literal["together", "patiently", "apart"] = "together"
+    loading: Loading = "together"
     """Sides that cannot be loaded at once run `apart`, one after the other. One that is merely slow is waited for."""
-    clash: Failure | None = None
-    """What happened when they were loaded together."""
+    waited_to_load: bool = False
+    """Whether they are apart because one took long to load beside the others."""
     start_s: float = 0.0
     """What a replicate costs beside its samples."""
     long_replicate: Literal["wanted", "running", "done", "all"] = "wanted"
@@ -51,3 +52,8 @@ class Measurement:
     def start_again(self) -> None:
         """The replicates so far were taken in a way that has proved wrong."""
         self.raw.replicates, self.long_replicate, self.next_look_s = [], "wanted", 0
+
+    def load_again(self, loading: Loading, *notices: Notice) -> None:
+        self.start_again()
+        self.loading, self.waited_to_load, self.raw.notices = loading, False, [*self.task.notices, *notices]
+        self.surveys, self.sizes = {}, None

@@ -49,7 +49,7 @@ class Overlap:
     def forbid(self) -> None:
         self._most = 1
 
-    def clear(self, reports: Iterable[Reported]) -> None:
+    def _clear(self, reports: Iterable[Reported]) -> None:
         """From the first replicate's reports."""
         self._is_cleared, resident_bytes = True, 1
         for each in reports:
@@ -58,8 +58,14 @@ class Overlap:
                 self.forbid()
         self._most = max(min(self._most, int(MEMORY_SHARE * self._memory_bytes / resident_bytes)), 1)
 
-    def add(self, raw: RawSamples, replicate: dict[int, Readings], alone: bool) -> None:
+    def add(
+        self, raw: RawSamples, replicate: dict[int, Readings], reports: Iterable[Reported], alone: bool
+    ) -> None:
         """A replicate of the plan's last task, which in a sweep is the largest."""
+        if self.needs_watching:
+            self._clear(reports)
+        if self.is_serial:
+            return
         costs = (per_call(each, raw.calibration, raw.latency, False) for each in replicate.values())
         (self._alone if alone else self._beside).append(
             [median((each.estimated or each.ns)[-64:]) + each.overhead_ns for each in costs]

@@ -10,7 +10,7 @@ from cyclebench.analysis.select import MAX_ASLEEP_SHARE
 from cyclebench.counters.spec import Spec
 from cyclebench.model import notices
 from cyclebench.sampling.measurement import Measurement
-from cyclebench.sampling.stopping import Effort
+from cyclebench.sampling.stopping.goal import Effort
 from cyclebench.sampling.worker_group import BatchSizes, Taken, WorkerGroup, joined
 from cyclebench.worker.messages import Report, Reported
 

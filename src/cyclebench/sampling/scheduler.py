@@ -15,7 +15,10 @@ from cyclebench.sampling.measurement import Measurement
 from cyclebench.sampling.passes import Passes
 from cyclebench.sampling.plan import Plan, Settings, Task, blank_side
 from cyclebench.sampling.replicate import Job, Replicates
-from cyclebench.sampling.stopping import Goal, Precision, Trials, Verdicts
+from cyclebench.sampling.stopping.goal import Goal
+from cyclebench.sampling.stopping.precision import Precision
+from cyclebench.sampling.stopping.trials import Trials
+from cyclebench.sampling.stopping.verdicts import Verdicts
 from cyclebench.sampling.worker_group import Rig
 from cyclebench.stats.intervals import FEWEST_REPLICATES
 

@@ -1,156 +1,16 @@
-"""How long each replicate samples, and when a task has been measured enough."""
+"""When `compare` has measured enough."""
 
 import math
 from collections.abc import Sequence
-from typing import NamedTuple, Protocol
 
-from cyclebench.analysis import paired, select
+from cyclebench.analysis import paired
 from cyclebench.analysis.benchmarks import VERDICT_REPLICATES
 from cyclebench.analysis.gate import place_of
 from cyclebench.analysis.pairs import pairs_of
-from cyclebench.analysis.per_call import costs_of
 from cyclebench.model import Comparison
 from cyclebench.sampling.measurement import Measurement
-from cyclebench.stats.intervals import FEWEST_REPLICATES, figure_of
-from cyclebench.stats.location import midmean
+from cyclebench.sampling.stopping.goal import Effort, long_replicate_s
 from cyclebench.stats.means import Variances
-
-# The long replicate makes this many calls, or meets a cost that comes once in this time, as far as its share allows.
-RARE_CALLS, RARE_S = 3300, 0.02
-
-
-class Effort(NamedTuple):
-    """How much one replicate samples."""
-
-    duration_s: float
-    patience_s: float = 0.0
-    """How long it may go on for want of samples from a core that it has to itself."""
-    trials: int = 0
-
-
-class Goal(Protocol):
-    """Times are those since the plan began."""
-
-    allowance_s: float
-    """The usual time for each task."""
-
-    def effort(self, measurement: Measurement, elapsed_s: float) -> Effort: ...
-
-    def is_reached(self, measurement: Measurement, elapsed_s: float) -> bool: ...
-
-    def may_go_on(self, measurement: Measurement, end_s: float, running: int) -> bool:
-        """Whether to start a replicate that would end at `end_s`, beside those that are running."""
-
-
-def _long_replicate_s(measurement: Measurement, most_s: float) -> float:
-    assert measurement.sizes
-    loops = measurement.sizes.loops
-    return min(max(RARE_CALLS / min(loops.values()) * measurement.sizes.round_s, RARE_S * len(loops)), most_s)
-
-
-class Precision:
-    """The goal of `run`: a precise figure from workers that had a core to themselves."""
-
-    WANTED, PRECISE = 6, 0.0025
-    SAMPLES, MIN_S, LONG_ROUND_S = 48, 0.005, 0.002
-
-    # The share of the time for which a worker waits for an idle core; more once there are enough for an interval.
-    PATIENCE, LATE_PATIENCE = 1 / 20, 1 / 4
-    # The same, for a worker that can try again once the others have started.
-    PATIENCE_AT_FIRST, PATIENCE_AGAIN = 1 / 200, 1 / 8
-
-    def __init__(self, plan: Sequence[Measurement], budget_s: float | None, may_linger: bool) -> None:
-        target, tasks = plan[0].task.sides[0], len(plan)
-        self._budget_s, scale = budget_s, 1 + (tasks - 1) / 16
-        self._settle_s, self._limit_s = (budget_s * tasks,) * 2 if budget_s else (0.35 * scale, 0.6 * scale)
-        # The deadline while there are too few workers. Each of the memory suite's builds every ring.
-        self._stretch_s = (
-            self._limit_s if budget_s else (3.0 if target.fills_caches else 1.0) * math.sqrt(tasks)
-        )
-        # The deadline while still waiting for an idle core. A shared one costs an interpreter far more than native code.
-        self._linger_s = (
-            (4.0 if target.provider.interpreted else 2.0) * math.sqrt(scale)
-            if may_linger and not budget_s
-            else 0.0
-        )
-        self._most = 24 if (budget_s or 0) <= 2 else 48
-        self.allowance_s = max(self._limit_s, self._stretch_s / 4) / tasks
-        self.can_retry = False
-        """Whether workers that sampled on a shared core stay alive to try again."""
-
-    def _chosen(self, measurement: Measurement) -> select.Selection:
-        return select.select(costs_of(measurement.raw, 0), measurement.raw.calibration.clean_limit)
-
-    def _is_uneven(self, measurement: Measurement) -> bool:
-        chosen = self._chosen(measurement)
-        return chosen.uneven or abs(chosen.unexplained) > 2 * chosen.host_share
-
-    def waits_for_core(self, measurement: Measurement) -> bool:
-        """A canary on each side says little about a long call."""
-        assert measurement.sizes
-        return not measurement.raw.sides[0].threaded and measurement.sizes.round_s <= self.LONG_ROUND_S
-
-    def effort(self, measurement: Measurement, elapsed_s: float) -> Effort:
-        assert measurement.sizes
-        count, waits = len(measurement.raw.replicates), self.waits_for_core(measurement)
-        if not count or self._is_uneven(measurement):
-            duration_s = self.allowance_s / 8
-            duration_s = (
-                duration_s if count or self._budget_s else _long_replicate_s(measurement, 1.3 * duration_s)
-            )
-        else:
-            duration_s = min(
-                max(self.SAMPLES * measurement.sizes.round_s, self.MIN_S), self.allowance_s / self._most / 2
-            )
-        if self.can_retry and waits:
-            share = self.PATIENCE_AGAIN if count >= self.WANTED else self.PATIENCE_AT_FIRST
-        else:
-            share = (
-                self.LATE_PATIENCE if count >= self.WANTED and self.lingers(measurement) else self.PATIENCE
-            )
-        return Effort(duration_s, 0.0 if measurement.raw.sides[0].threaded else share * self.allowance_s)
-
-    def lingers(self, measurement: Measurement) -> bool:
-        """For an idle core, if too few workers have had one."""
-        return (
-            bool(measurement.raw.of_side(0))
-            and self.waits_for_core(measurement)
-            and self._clean_workers(measurement) < FEWEST_REPLICATES
-        )
-
-    def _clean_workers(self, measurement: Measurement) -> int:
-        chosen = self._chosen(measurement)
-        return 0 if chosen.shared else sum(map(bool, chosen.kept))
-
-    def is_reached(self, measurement: Measurement, elapsed_s: float) -> bool:
-        if (
-            len(measurement.raw.replicates) < self.WANTED
-            or self._clean_workers(measurement) < self.WANTED
-            or self._is_uneven(measurement)
-        ):
-            return False
-        costs = costs_of(measurement.raw, 0)
-        by_cycles = select.is_judged_by_canary(costs)
-        kept = zip(costs, self._chosen(measurement).kept, strict=True)
-        figure = figure_of(
-            [
-                midmean((each.estimated if by_cycles else each.ns)[at] for at in own)
-                for each, own in kept
-                if own
-            ],
-            "",
-        )
-        assert figure.low is not None and figure.high is not None
-        return elapsed_s > self._settle_s or figure.high - figure.low <= 2 * self.PRECISE * abs(figure.value)
-
-    def may_go_on(self, measurement: Measurement, end_s: float, running: int) -> bool:
-        count = len(measurement.raw.replicates) + running
-        if count < (1 if self._budget_s else FEWEST_REPLICATES):
-            return True
-        limit_s = self._limit_s if count >= self.WANTED else self._stretch_s
-        return count < self._most and (
-            end_s <= limit_s or (end_s <= self._linger_s and self.lingers(measurement))
-        )
 
 
 class Verdicts:
@@ -198,12 +58,12 @@ class Verdicts:
             len(measurement.raw.replicates),
             elapsed_s / self._tasks,
         )
-        if measurement.long_replicate == "wanted" and count:
+        if is_long := measurement.long_replicate == "wanted" and count > 0:
             measurement.long_replicate = "running"
             most_s = self.allowance_s / (1.25 if self._gate_s and not self._budget_s else 5)
             # A command with few benchmarks can afford to look further than each one's first few thousand calls.
             least_s = most_s / (1 if self._budget_s else measurement.raw.criteria.comparisons ** (2 / 3))
-            duration_s = measurement.long_s = max(_long_replicate_s(measurement, most_s), least_s)
+            duration_s = measurement.long_s = max(long_replicate_s(measurement, most_s), least_s)
         elif not count:
             duration_s = min(self.MIN_S, self.allowance_s / 16)  # The other CPUs wait for this one.
         elif measurement.long_replicate == "all":
@@ -216,11 +76,10 @@ class Verdicts:
                 duration_s = min(duration_s, max(self._enough_for_gate_s(measurement), self.MIN_S))
         left_s = self._limit_s(measurement) / self._tasks - elapsed_s
         if count >= VERDICT_REPLICATES:
-            return Effort(min(duration_s, left_s))
-        # A budget goes first to the replicates that an interval needs.
-        return Effort(
-            min(duration_s, left_s / (VERDICT_REPLICATES - count) - start_s) if self._budget_s else duration_s
-        )
+            return Effort(min(duration_s, left_s), is_long=is_long)
+        if self._budget_s:  # It goes first to the replicates that an interval needs.
+            duration_s = min(duration_s, left_s / (VERDICT_REPLICATES - count) - start_s)
+        return Effort(duration_s, is_long=is_long)
 
     def _variances(self, measurement: Measurement) -> Variances | None:
         sides = measurement.sides()
@@ -312,34 +171,3 @@ class Verdicts:
         return count < self.MAX_REPLICATES and (
             end_s <= self.allowance_s * self._tasks or end_s <= self._limit_s(measurement)
         )
-
-
-class Trials:
-    """The goal of `--trials`: exactly that many single calls, shared between a few workers."""
-
-    WORKERS = 8
-
-    def __init__(self, trials: int, budget_s: float | None, needed: int) -> None:
-        self._trials, self._budget_s, self._needed = trials, budget_s, needed
-        self.allowance_s = budget_s or 1.0
-
-    def left(self, measurement: Measurement) -> int:
-        return self._trials - sum(len(next(iter(each.values())).ticks) for each in measurement.raw.replicates)
-
-    def share(self, measurement: Measurement) -> int:
-        """The trials of the next worker."""
-        assert measurement.sizes
-        affordable = int(
-            max(self.allowance_s, self._trials * measurement.sizes.round_s / 2) / measurement.start_s
-        )
-        workers = max(min(affordable, self.WORKERS), 1 if self._budget_s else self._needed)
-        return math.ceil(self.left(measurement) / max(workers - len(measurement.raw.replicates), 1))
-
-    def effort(self, measurement: Measurement, elapsed_s: float) -> Effort:
-        return Effort(math.inf, trials=self.share(measurement))
-
-    def is_reached(self, measurement: Measurement, elapsed_s: float) -> bool:
-        return self.left(measurement) <= 0
-
-    def may_go_on(self, measurement: Measurement, end_s: float, running: int) -> bool:
-        return not running

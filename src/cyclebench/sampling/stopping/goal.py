@@ -1,0 +1,38 @@
+"""What the scheduler asks of a goal."""
+
+from typing import NamedTuple, Protocol
+
+from cyclebench.sampling.measurement import Measurement
+
+# The long replicate makes this many calls, or meets a cost that comes once in this time, as far as its share allows.
+RARE_CALLS, RARE_S = 3300, 0.02
+
+
+class Effort(NamedTuple):
+    """How much one replicate samples."""
+
+    duration_s: float
+    patience_s: float = 0.0
+    """How long it may go on for want of samples from a core that it has to itself."""
+    trials: int = 0
+    is_long: bool = False
+
+
+class Goal(Protocol):
+    """Times are those since the plan began."""
+
+    allowance_s: float
+    """The usual time for each task."""
+
+    def effort(self, measurement: Measurement, elapsed_s: float) -> Effort: ...
+
+    def is_reached(self, measurement: Measurement, elapsed_s: float) -> bool: ...
+
+    def may_go_on(self, measurement: Measurement, end_s: float, running: int) -> bool:
+        """Whether to start a replicate that would end at `end_s`, beside those that are running."""
+
+
+def long_replicate_s(measurement: Measurement, most_s: float) -> float:
+    assert measurement.sizes
+    loops = measurement.sizes.loops
+    return min(max(RARE_CALLS / min(loops.values()) * measurement.sizes.round_s, RARE_S * len(loops)), most_s)
