@@ -40,10 +40,11 @@ def gate(capsys):
     ],
 )
 def test_each_outcome_comes_first_and_has_its_status(gate, new, more, status, first_line):
-    actual, report, _ = gate(Body(LOOP), new, *more)
+    noise = Noise(process_bias=0.002)
+    actual, report, _ = gate(Body(LOOP), new, *more, noise=noise)
     assert actual == status and report.startswith(f"The 2.00% gate {first_line}")
     assert ("passed" in report) == first_line.startswith("passed")
-    assert gate(Body(LOOP), new, *more, "--json")[1]["gate"]["passed"] == (status == 0)
+    assert gate(Body(LOOP), new, *more, "--json", noise=noise)[1]["gate"]["passed"] == (status == 0)
 
 
 def test_an_alarming_estimate_is_not_status_0_however_wide_its_interval(gate):

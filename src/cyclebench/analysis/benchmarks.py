@@ -2,10 +2,10 @@
 
 import copy
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from cyclebench.analysis import exact, select, tuning
-from cyclebench.analysis.estimate import add_counts, add_figures, per_ns, reach, set_interval
+from cyclebench.analysis.estimate import FREQUENT_EVENT, add_counts, add_figures, per_ns, reach, set_interval
 from cyclebench.analysis.per_call import Costs, costs_of, net_counts
 from cyclebench.analysis.raw_samples import RawSamples
 from cyclebench.analysis.shared_core import allow_for_sharing
@@ -45,7 +45,8 @@ def benchmark_of(raw: RawSamples, side: int) -> Benchmark:
     benchmark.estimator = "median" if raw.latency else "mean" if by_mean else "midmean"
     benchmark.canary_level = raw.calibration.canary_level
     benchmark.samples = [
-        _stored(each, kept, source, benchmark) for each, kept in zip(costs, chosen.kept, strict=True)
+        _stored(each, kept, source, benchmark, raw.events)
+        for each, kept in zip(costs, chosen.kept, strict=True)
     ]
     add_figures(benchmark, source or "")
     if not raw.sides[side].threaded:
@@ -93,7 +94,13 @@ def cycles_source(raw: RawSamples, side: int) -> str | None:
     return "counted"
 
 
-def _stored(costs: Costs, kept: Sequence[int], source: str | None, benchmark: Benchmark) -> Samples:
+def _stored(
+    costs: Costs,
+    kept: Sequence[int],
+    source: str | None,
+    benchmark: Benchmark,
+    scopes: Mapping[str, str | None],
+) -> Samples:
     """A file holds a few dozen values for each worker: a fair share of its samples, or for a mean, blocks of them."""
     counts = set(kept)
     left_out = [at for at in range(len(costs.ns)) if at not in counts]
@@ -128,13 +135,24 @@ def _stored(costs: Costs, kept: Sequence[int], source: str | None, benchmark: Be
         empty_ns=costs.empty_ns,
         resolution_ns=costs.resolution_ns,
         step_ns=costs.step_ns,
-        counters={name: _blocks(net_counts(each, readings.calls)) for name, each in readings.events.items()},
+        counters={
+            name: _blocks(net_counts(each, readings.calls), readings.calls, scopes[name])
+            for name, each in readings.events.items()
+        },
     )
 
 
-def _blocks(counts: Sequence[float]) -> list[float]:
-    size = math.ceil(len(counts) / STORED_BLOCKS)
-    return [float(f"{mean(counts[at : at + size]):.12g}") for at in range(0, len(counts) - size + 1, size)]
+def _blocks(counts: Sequence[float], calls: int, scope: str | None) -> list[float]:
+    """Their means, or their medians where the mean is higher only by what interrupts add to a count of kernel work."""
+    size, typical = math.ceil(len(counts) / STORED_BLOCKS), median(counts)
+    is_even = (
+        scope != "user"
+        and typical * calls >= FREQUENT_EVENT
+        and 0 <= mean(counts) / typical - 1 <= tuning.INTERRUPT_COUNT_SHARE
+    )
+    size = max(size, min(len(counts), 3)) if is_even else size
+    blocks = (counts[at : at + size] for at in range(0, len(counts) - size + 1, size))
+    return [float(f"{(median if is_even else mean)(block):.12g}") for block in blocks]
 
 
 def _allow_for_host(benchmark: Benchmark, chosen: select.Selection) -> None:

@@ -19,10 +19,10 @@ from cyclebench.stats.location import median
 from cyclebench.stats.looks import EARLY, share_at
 
 # How often a command may tell identical code apart, by its means and by its typical calls: under 1 in 100 together.
-MEAN_ALPHA, TYPICAL_ALPHA = 0.0025, 0.0075
+MEAN_ALPHA, TYPICAL_ALPHA = 0.0015, 0.005
 # The replicates' spread is not quite normal, which costs most where one look has the whole error rate.
 MAX_LOOK_SHARE = 0.6
-OUTLIER_DEVIATIONS, MIN_FOR_OUTLIERS = 3.5, 10
+OUTLIER_DEVIATIONS, MIN_FOR_OUTLIERS = 4.5, 10
 MIN_ODD_CHANGE = 0.02
 FINEST_SHARE_OF_STEP = 16
 
@@ -138,7 +138,12 @@ def compare_paired(raw: RawSamples, side: int) -> Comparison:
         ):
             logs, comparison.estimator = sooner, "median"
         comparison.ratio = _mapped(widen(logs, hidden, hidden), lambda each: math.exp(min(each, 700)))
-        comparison.difference = _mapped(comparison.ratio, lambda each: (each - 1) * baseline)
+        # From the means' own difference, so that exact counts stay exact.
+        difference, ratio = (
+            means.weighted_mean(comparison.differences, by_mean.weights),
+            math.exp(by_mean.value),
+        )
+        comparison.difference = _mapped(comparison.ratio, lambda each: difference + (each - ratio) * baseline)
     else:
         comparison.difference = widen(
             figure(Estimate.of(comparison.differences, pairs, [pair.noise for pair in pairs])), slack, slack

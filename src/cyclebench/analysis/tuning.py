@@ -37,6 +37,8 @@ INTERRUPT_SHARE = 0.03
 """Timer and hypervisor interrupts, where they were not measured. On Zen 5 they added 1 to 5% to a multiply chain."""
 INTERRUPT_MARGIN, MIN_INTERRUPT_SHARE = 1.3, 0.005
 """Where they were: on Zen 5 a chain lost up to as much as the idle loop beside it, which sees only some dozens."""
+INTERRUPT_COUNT_SHARE = 0.05
+"""The same for an event that is counted in the kernel too. Under QEMU they added 3% to a loop's instructions."""
 INTERRUPTED_SAMPLE_NS = 2e6
 """A sample this long seldom escapes them. Zen 5 had about 500 a second."""
 HIDDEN_BURST_SHARE = 0.08
