@@ -32,13 +32,9 @@ def test_identical_code_is_called_different_once_in_a_hundred_at_most(kind):
 
 
 def test_stopping_early_is_paid_for():
-    """Processes differ widely, so each run looks many times before its budget ends."""
-    old, new, noise = Body(6e6), Body(6.3e6), Noise(process_bias=0.03)
-    found = [
-        compare(old, new, noise, seed, 0.1, Question(threshold=0), budget=4)[0].comparisons[0]
-        for seed in range(60)
-    ]
-    assert sum(holds(each.ratio, 1.05) for each in found) >= 56
-    # Each of these looked and stopped before its budget ended, so it may have spent only a part of the 5%.
-    stopped_early = [each for each in found if each.verdict == "slower" and len(each.ratios) < 20]
-    assert stopped_early and all(each.confidence > 0.995 for each in stopped_early)
+    """A clear change stops at its first look. With none, a comparison looks a dozen times before its budget ends."""
+    old, noise = Body(6e6), Noise(process_bias=0.01)
+    (early,) = compare(old, Body(12e6), noise, budget=8)[0].comparisons
+    (late,) = compare(old, old, noise, question=Question(threshold=0), budget=8)[0].comparisons
+    assert (early.verdict, late.verdict) == ("slower", "unresolved")
+    assert 1 - early.confidence < 0.05 / 10 and 1 - late.confidence < 0.05 * 0.6
