@@ -65,10 +65,14 @@ def count_row(what, found, is_right, needed):
 def false_alarms(state):
     found = {kind: compare(kind, "copy", runs(34)) for kind in SOURCES}
     every = [each for own in found.values() for each in own]
-    alarms = sum(each.verdict in ("slower", "faster") for each in every)
+    counts = {kind: sum(each.verdict in ("slower", "faster") for each in own) for kind, own in found.items()}
+    alarms, which = (
+        sum(counts.values()),
+        "".join(f", {kind} {count}" for kind, count in counts.items() if count),
+    )
     row(
         f"Identical code called slower or faster, {state}",
-        f"{alarms} of {len(every)}; {reading(every)}",
+        f"{alarms} of {len(every)}{which}; {reading(every)}",
         "1 in 100 at most",
         alarms <= 0.01 * len(every),
     )
@@ -123,24 +127,23 @@ def time_row(label, ours_s, theirs_s, part):
 
 def main(scratch):
     heading(f"Comparisons, on {host()}")
-    half_s, one_s = sensitivity("idle", "half", "0.5%"), sensitivity("idle", "one", "1%")
-    theirs_s = pyperf("idle", scratch)
-    time_row("0.5%", half_s, theirs_s, 8)
-    time_row("1%", one_s, theirs_s, 20)
-    minority()
     for state, context in (("idle", contextlib.nullcontext), ("loaded", loaded)):
         with context():
-            gates(state)
             identical = false_alarms(state)
+            gates(state)
             if state == "loaded":
                 sensitivity(state, "one", "1%")
-                pyperf(state, scratch)
             elif long := [each for each in identical if each.elapsed_s >= 2]:
                 share = statistics.median(each.timed_s / each.elapsed_s / 2 for each in long)
                 measured = (
                     f"{share:.0%} of the whole command's, in the {len(long)} runs that lasted 2 s or more"
                 )
                 row("Two CPUs' time inside timed batches, loop", measured, "40% or more", share >= 0.4)
+    half_s, one_s = sensitivity("idle", "half", "0.5%"), sensitivity("idle", "one", "1%")
+    theirs_s = pyperf("idle", scratch)
+    time_row("0.5%", half_s, theirs_s, 8)
+    time_row("1%", one_s, theirs_s, 20)
+    minority()
 
 
 if __name__ == "__main__":

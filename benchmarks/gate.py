@@ -55,16 +55,6 @@ def main(root):
     measured = f"found in {found} of {len(documents)}, in {statistics.median(times_s):.1f} s each"
     row("1% more work in a package", measured, "9 of 10", found >= 0.9 * len(documents))
 
-    write_package(root, {})
-    documents, _ = compare(root, runs(2), "--fail-above", "2%")
-    passed = sum(each["gate"]["outcome"] == "passed" for each in documents)
-    row(
-        f"A suite of {SUITE} unchanged",
-        f"passed in {passed} of {len(documents)}",
-        "passes",
-        passed == len(documents),
-    )
-
     write_package(root, {REGRESSED: 0.05})
     documents, times_s, release_s = [], [], []
     for seed in range(runs(10)):
@@ -88,6 +78,16 @@ def main(root):
         ours_s, theirs_s = statistics.median(times_s), statistics.median(release_s)
         measured = f"{ours_s / theirs_s:.2f} of the other release's ({ours_s:.0f} s against {theirs_s:.0f} s)"
         row("That gate's time", measured, "0.5 or less", ours_s <= theirs_s / 2)
+
+    write_package(root, {})
+    documents, _ = compare(root, runs(2), "--fail-above", "2%")
+    passed = sum(each["gate"]["outcome"] == "passed" for each in documents)
+    row(
+        f"A suite of {SUITE} unchanged",
+        f"passed in {passed} of {len(documents)}",
+        "passes",
+        passed == len(documents),
+    )
 
 
 if __name__ == "__main__":

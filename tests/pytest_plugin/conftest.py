@@ -7,8 +7,8 @@ import gc, os, sys, time
 import pytest
 
 def wait(ns=200_000):
-    end = time.perf_counter_ns() + ns
-    while time.perf_counter_ns() < end:
+    end = time.thread_time_ns() + ns
+    while time.thread_time_ns() < end:
         pass
     return ns
 """

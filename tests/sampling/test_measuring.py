@@ -264,8 +264,8 @@ def test_a_python_sweep_gives_a_fit_and_a_curve_gives_none(document, write):
         """
         import time, cyclebench as cb
         def wait(ns):
-            end = time.perf_counter_ns() + ns
-            while time.perf_counter_ns() < end: pass
+            end = time.thread_time_ns() + ns
+            while time.thread_time_ns() < end: pass
         @cb.case(setup=lambda size: size * 1000, sizes=[20, 40, 80])
         def bench_line(ns): wait(ns + 10_000)
         @cb.case(sizes=[2, 8, 32])

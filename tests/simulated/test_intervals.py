@@ -1,11 +1,10 @@
 """Hundreds of seeded runs for each kind of noise, through the real scheduler and analysis."""
 
 import pytest
+import scipy.stats
 from simulated.host import Body
 from simulated.jobs import compare, run
 from simulated.noise import KINDS, Noise
-
-from cyclebench.api.comparisons import Question
 
 RUNS = 200
 LOOP = Body(1_500_000)
@@ -32,9 +31,12 @@ def test_identical_code_is_called_different_once_in_a_hundred_at_most(kind):
 
 
 def test_stopping_early_is_paid_for():
-    """A clear change stops at its first look. With none, a comparison looks a dozen times before its budget ends."""
-    old, noise = Body(6e6), Noise(process_bias=0.01)
-    (early,) = compare(old, Body(12e6), noise, budget=8)[0].comparisons
-    (late,) = compare(old, old, noise, question=Question(threshold=0), budget=8)[0].comparisons
-    assert (early.verdict, late.verdict) == ("slower", "unresolved")
-    assert 1 - early.confidence < 0.05 / 10 and 1 - late.confidence < 0.05 * 0.6
+    """A clear change stops at its first look, which leaves most of the 5% for those that could have followed."""
+    (comparison,) = compare(Body(6e6), Body(12e6), Noise(process_bias=0.01), budget=8)[0].comparisons
+    assert comparison.verdict == "slower" and 1 - comparison.confidence < 0.05 / 10
+    assert comparison.ratio.high / comparison.ratio.low > plain_width(comparison.ratios) ** 1.3
+
+
+def plain_width(ratios):
+    low, high = scipy.stats.ttest_1samp(ratios, 0).confidence_interval()
+    return high / low

@@ -31,19 +31,18 @@ def judge_gate(result: Result, limit: float, fail_unresolved: bool = False) -> G
             for each in judged
         )
     )
-    outcome: Outcome = (
-        "undecided"
-        if failed
-        else "failed"
-        if "above" in places
-        else "undecided"
-        if is_blind or "across" in places
-        else "passed"
-    )
+    # The outcome, and whether its exit status is 0. The first row that applies decides.
+    rows: list[tuple[object, Outcome, bool]] = [
+        (failed, "undecided", False),
+        ("above" in places, "failed", False),
+        (is_blind, "undecided", False),
+        ("across" in places, "undecided", not fail_unresolved),
+        (True, "passed", True),
+    ]
+    outcome, passed = next((outcome, passed) for applies, outcome, passed in rows if applies)
     return Gate(
         limit=limit,
-        passed=outcome == "passed"
-        or (outcome == "undecided" and not (failed or is_blind or fail_unresolved)),
+        passed=passed,
         outcome=outcome,
         compared=len(judged),
         not_compared=list(dict.fromkeys(each.id for each in result.benchmarks if each.id not in covered)),
@@ -58,11 +57,6 @@ def place_of(comparison: Comparison, limit: float) -> Place:
         return "unknown"
     if comparison.ratio is None:
         # Next to nothing has no percentage: any slowdown that can be seen is past the limit.
-        return (
-            "above"
-            if comparison.verdict == "slower"
-            else "across"
-            if comparison.verdict == "unresolved"
-            else "below"
-        )
+        places: dict[str, Place] = {"slower": "above", "unresolved": "across"}
+        return places.get(comparison.verdict, "below")
     return "above" if figure.low > 1 + limit else "below" if figure.high <= 1 + limit else "across"

@@ -100,21 +100,15 @@ class WorkerGroup:
         for side in self._order.sample(sides, len(sides)):
             target, settings = task.sides[side], self.settings
             # Unpinned, because a library sizes its thread pool by the CPUs that it sees, and threads inherit them.
-            cpus = (
-                ([self._home] if target.fills_caches else list(settings.cpus))
-                if self.host.machine.can_pin
-                else []
-            )
+            cpus = [self._home] if target.fills_caches else list(settings.cpus)
             request = Load(
-                target.provider, task.size_of(side), settings.seed, bool(settings.trials), cpus, quiet_s
+                target.provider, task.size_of(side), settings.seed, bool(settings.trials), quiet_s=quiet_s
             )
-            limit_s = (
-                patience_s
-                and self.loaded
-                and min(patience_s + 5 * (self.host.now_s() - start_s), settings.timeout_s)
-            )
+            request.cpus, limit_s = cpus if self.host.machine.can_pin else [], settings.timeout_s
+            if patience_s and self.loaded:
+                limit_s = min(patience_s + 5 * (self.host.now_s() - start_s), limit_s)
             try:
-                self.loaded[side] = await self.ask(side, request, limit_s or None)
+                self.loaded[side] = await self.ask(side, request, limit_s)
             except Failure as failure:
                 failure.while_loading = True
                 raise
@@ -191,9 +185,8 @@ class WorkerGroup:
         if len(sides) == 1 or not (sizes.held or self.workers.in_caller):
             # A longer schedule would raise malloc's thresholds in the worker, as any large allocation does.
             samples = min(samples, MAX_SCHEDULE // len(sides) * per_turn) if limit_s < 1e6 else samples
-            schedule = balanced_schedule(sides, 1, self._order) + balanced_schedule(
-                sides, -(-samples // per_turn), self._order
-            )
+            schedule = balanced_schedule(sides, 1, self._order)  # The warm-up.
+            schedule += balanced_schedule(sides, math.ceil(samples / per_turn), self._order)
             requests = {side: request(side, schedule, samples, warm_up_s) for side in sides}
             for side, reply in (await self._take_turns(requests, sizes)).items():
                 replies[side].append(reply)
@@ -203,27 +196,23 @@ class WorkerGroup:
             each_turn = max(
                 int(TURN_IN_CALLER_S * len(sides) / sizes.round_s) if sizes.round_s else 1, per_turn
             )
-            schedule, start_s = (
-                balanced_schedule(sides, -(-samples // each_turn), self._order),
-                self.host.now_s(),
-            )
+            schedule = balanced_schedule(sides, math.ceil(samples / each_turn), self._order)
+            start_s = self.host.now_s()
             for at, side in enumerate(schedule):
                 if at and at % len(sides) == 0 and self.host.now_s() - start_s >= limit_s:
                     break
                 count = min(each_turn, samples - at // len(sides) * each_turn)
                 self.workers.hold_all_but(side)
                 warm_s = warm_up_s if at < len(sides) else 1e-6 * (side in sizes.rewarm_loops)
-                alone = request(side, bytes([side]) * (1 + -(-count // per_turn)), count, warm_s)
+                alone = request(side, bytes([side]) * (1 + math.ceil(count / per_turn)), count, warm_s)
                 replies[side].append((await self._take_turns({side: alone}, sizes))[side])
             self.workers.hold_all_but(None)
         return {side: self._taken(side, sizes.loops[side], replies[side], len(counters)) for side in sides}
 
     def _taken(self, side: int, loops: int, replies: Sequence[Sampled], counters: int) -> Taken:
         loaded, counters = self.loaded[side], counters if all(each.is_counted for each in replies) else 0
-        table, width = (
-            memoryview(b"".join(each.rows for each in replies)).cast("d"),
-            len(COLUMNS) + 2 * counters,
-        )
+        table = memoryview(b"".join(each.rows for each in replies)).cast("d")
+        width = len(COLUMNS) + 2 * counters
         columns: list[Any] = [table[at::width].tolist() for at in range(width)]
         named = dict(zip(COLUMNS, columns, strict=False))
         readings = Readings(
@@ -265,4 +254,5 @@ def balanced_schedule(sides: list[int], rounds: int, order: random.Random) -> by
         block = [bytes(base[shift:] + base[:shift]) for shift in range(len(base))]
         block += [each[::-1] for each in block] if len(sides) > 2 else []
         blocks.append(b"".join(order.sample(block, len(block))))
-    return b"".join(order.choices(blocks, k=-(-rounds * len(sides) // len(blocks[0]))))[: rounds * len(sides)]
+    turns = rounds * len(sides)
+    return b"".join(order.choices(blocks, k=math.ceil(turns / len(blocks[0]))))[:turns]

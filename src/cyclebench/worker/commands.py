@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import mmap
 import os
+import sys
 import time
 
 from cyclebench import _core
@@ -21,6 +22,7 @@ if TYPE_CHECKING:
     from cyclebench.worker.messages import Channel, Hello, Inspect, Load, Report, Request, Search
 
 BUSY_CORE_WARMS_FASTER = 5
+PAGE_BYTES, HOLES = 4096, 32
 _ROLES = ("body", "overhead", "empty")
 
 
@@ -62,14 +64,14 @@ class Commands:
             os.sched_setaffinity(0, request.cpus)
         if request.watch:
             self._watch()
-        self._shift_heap(0)
+        self._shift_heap(leave_holes=True)
         body = self.body = request.provider.load(
             Context(request.size, request.seed, self._layout, request.latency)
         )
         faults = _core.page_faults()
         first_ticks = self.run_once("first")
         faults = _core.page_faults() - faults
-        self._shift_heap(1)
+        self._shift_heap(leave_holes=False)
         body.settle()
         self._await_quiet(request.quiet_s)
         has_empty = "empty" in body.runners
@@ -86,11 +88,18 @@ class Commands:
             resources.has_children(),
         )
 
-    def _shift_heap(self, salt: int) -> None:
-        """Where objects fall is a bias that only differs between replicates if we make it."""
-        for size_bytes in (*range(16, 512, 32), 700, 1500, 3000):
-            count = hash((self._layout, salt, size_bytes)) % 8
-            self._padding += [bytes(size_bytes) for _ in range(count)]
+    def _shift_heap(self, leave_holes: bool) -> None:
+        """Where objects fall is a bias that only differs between replicates if we make it.
+
+        Holes scatter what is loaded next, so that two functions of one file do not always lie the same way apart.
+        """
+        for size_bytes in (*range(48, 513, 16), *range(528, 1100, 80), 1500, 3000):
+            noise = hash((self._layout, leave_holes, size_bytes))
+            count = noise % (PAGE_BYTES // size_bytes + 8)
+            blocks = [bytes(size_bytes - sys.getsizeof(b"")) for _ in range(count + HOLES * leave_holes)]
+            self._padding += [
+                each for at, each in enumerate(blocks) if not leave_holes or hash((noise, at)) >> 8 & 1
+            ]
 
     def _await_quiet(self, limit_s: float) -> None:
         """A thread pool spins for a while after it starts, as OpenBLAS's does at import, even with no work."""

@@ -35,13 +35,10 @@ def probes_of(stretch: Stretch, capture: Capture) -> tuple[float, float, float, 
     # All of its calls share the chains, so they have no neighbours to consult. A pause makes a chain read high,
     # or far too low if it falls in the short run that is subtracted.
     low, high = sorted(max(each.multiply, 1) for each in (stretch.before, stretch.after))
-    multiply = (
-        high
-        if low < high / 2 and low < stretch.before.add / ADD_TURNS_PER_TURN
-        else low
-        if high > low * (1 + CHAINS_AGREE_WITHIN)
-        else (low + high) / 2
-    ) / length
+    multiply = (low + high) / 2 / length
+    if high > low * (1 + CHAINS_AGREE_WITHIN):
+        is_too_low = low < high / 2 and low < stretch.before.add / ADD_TURNS_PER_TURN
+        multiply = (high if is_too_low else low) / length
     before, after = (
         max(each.canary, 1) / CANARY_TURNS_PER_TURN / length for each in (stretch.before, stretch.after)
     )

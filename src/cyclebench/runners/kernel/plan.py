@@ -15,7 +15,7 @@ DEFAULT_TRIALS = 30_000
 DEFAULT_BUDGET_S = 10.0
 MAX_CALL_S = 0.1
 
-# The replicates. Each has new buffers and set-ups, and this many give intervals for 800 comparisons.
+# The replicates. Each has new buffers and set-ups.
 ROUNDS = 15
 
 

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 
-from cyclebench.analysis import paired
+from cyclebench.analysis import paired, ratios
 from cyclebench.analysis.benchmarks import VERDICT_REPLICATES
 from cyclebench.analysis.gate import place_of
 from cyclebench.analysis.pairs import pairs_of
@@ -42,7 +42,7 @@ class Verdicts:
         for side in measurement.sides()[1:]:
             pairs = pairs_of(measurement.raw, side) if measurement.raw.of_side(0) else []
             # The typical call must rule it out. The mean is too noisy for that, and need only not suggest it.
-            for estimate_of, sign in ((paired.typical_log_ratio, 1), (paired.mean_log_ratio, -1)):
+            for estimate_of, sign in ((ratios.typical_log_ratio, 1), (ratios.mean_log_ratio, -1)):
                 estimate = estimate_of(pairs) if len(pairs) > 1 else None
                 if (
                     estimate
@@ -53,11 +53,8 @@ class Verdicts:
         return False
 
     def effort(self, measurement: Measurement, elapsed_s: float) -> Effort:
-        start_s, count, elapsed_s = (
-            measurement.start_s,
-            len(measurement.raw.replicates),
-            elapsed_s / self._tasks,
-        )
+        start_s, count = measurement.start_s, len(measurement.raw.replicates)
+        elapsed_s /= self._tasks
         if is_long := measurement.long_replicate == "wanted" and count > 0:
             measurement.long_replicate = "running"
             most_s = self.allowance_s / (1.25 if self._gate_s and not self._budget_s else 5)
@@ -84,7 +81,7 @@ class Verdicts:
     def _variances(self, measurement: Measurement) -> Variances | None:
         sides = measurement.sides()
         pairs = pairs_of(measurement.raw, sides[-1]) if len(sides) > 1 and measurement.raw.of_side(0) else []
-        estimate = paired.mean_log_ratio(pairs) if pairs else None
+        estimate = ratios.mean_log_ratio(pairs) if pairs else None
         return estimate.variances if estimate else None
 
     def _best_duration_s(self, measurement: Measurement) -> float:
@@ -93,11 +90,9 @@ class Verdicts:
         if len(measurement.raw.replicates) < 2 or not (variances := self._variances(measurement)):
             return 0.0
         within, between = variances
-        return (
-            math.sqrt(measurement.start_s * measurement.sizes.round_s * within / between)
-            if between
-            else math.inf
-        )
+        if not between:
+            return math.inf
+        return math.sqrt(measurement.start_s * measurement.sizes.round_s * within / between)
 
     def _enough_for_gate_s(self, measurement: Measurement) -> float:
         """The length at which the fewest replicates would pass unchanged code, as most of a suite is."""
@@ -105,12 +100,8 @@ class Verdicts:
         limit, variances = measurement.raw.criteria.limit, self._variances(measurement)
         if not limit or not variances:
             return math.inf
-        return (
-            variances.within
-            * (self.GATE_ERRORS / limit) ** 2
-            * measurement.sizes.round_s
-            / VERDICT_REPLICATES
-        )
+        samples = variances.within * (self.GATE_ERRORS / limit) ** 2
+        return samples * measurement.sizes.round_s / VERDICT_REPLICATES
 
     def is_reached(self, measurement: Measurement, elapsed_s: float) -> bool:
         """Each call that comes as far as the comparisons is a look, which costs some of the error rate."""
@@ -131,15 +122,15 @@ class Verdicts:
     def _short_replicates_mislead(self, measurement: Measurement) -> bool:
         """If the long replicate met a cost that the short ones ended before, only long ones count from now on."""
         raw, sides = measurement.raw, measurement.sides()
-        for pairs in (
-            pairs_of(raw, side) for side in sides[1:] if 0 in sides and measurement.long_replicate == "done"
-        ):
+        if 0 not in sides or measurement.long_replicate != "done":
+            return False
+        for pairs in (pairs_of(raw, side) for side in sides[1:]):
             order = sorted(range(len(pairs)), key=lambda each: pairs[each].samples)
             shortest = [pairs[each] for each in order[: VERDICT_REPLICATES - 1]]
             is_longer = (
                 len(pairs) == len(raw.replicates) and pairs[order[-1]].samples > 2 * shortest[-1].samples
             )
-            if is_longer and paired.is_odd_one_out(pairs[order[-1]], shortest):
+            if is_longer and ratios.is_odd_one_out(pairs[order[-1]], shortest):
                 raw.replicates, measurement.long_replicate = [raw.replicates[order[-1]]], "all"
                 return True
         return False
@@ -150,17 +141,12 @@ class Verdicts:
         place, ratio = limit is not None and place_of(comparison, limit), comparison.ratio
         if place == "across" or (not place and comparison.verdict == "unresolved"):
             return False
-        if (
-            place == "below"
-            or not ratio
-            or ratio.low is None
-            or ratio.high is None
-            or elapsed_s > self.allowance_s * self._tasks
-        ):
+        if place == "below" or elapsed_s > self.allowance_s * self._tasks:
             return True
-        return math.log(ratio.high / ratio.low) / 2 <= max(
-            self.PRECISE, self.PRECISE_SHARE * abs(math.log(ratio.value))
-        )
+        if not ratio or ratio.low is None or ratio.high is None:
+            return True
+        precise = max(self.PRECISE, self.PRECISE_SHARE * abs(math.log(ratio.value)))
+        return math.log(ratio.high / ratio.low) / 2 <= precise
 
     def may_go_on(self, measurement: Measurement, end_s: float, running: int) -> bool:
         count = len(measurement.raw.replicates) + running
