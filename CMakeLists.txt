@@ -25,3 +25,5 @@ if(CYCLEBENCH_SANITIZE)
 endif()
 
 install(TARGETS _core DESTINATION cyclebench)
+# --python compiles a core for an interpreter of another version.
+install(DIRECTORY csrc DESTINATION cyclebench)

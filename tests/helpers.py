@@ -1,6 +1,8 @@
-"""Small readers of result documents."""
+"""Small readers of result documents and of the machine."""
 
+import glob
 import os
+import subprocess
 import time
 from pathlib import Path
 
@@ -33,3 +35,16 @@ def wait_until(condition, seconds=60):
 
 def allowed_cpus():
     return sorted(os.sched_getaffinity(0))
+
+
+def find_python(version):
+    """On the PATH, or where pyenv and uv keep theirs. pyenv's shims exist even for versions that won't run."""
+    pyenv = os.environ.get("PYENV_ROOT", "~/.pyenv")
+    uv = os.environ.get("UV_PYTHON_INSTALL_DIR", "~/.local/share/uv/python")
+    folders = [*os.get_exec_path(), f"{pyenv}/versions/{version}.*/bin", f"{uv}/cpython-{version}.*/bin"]
+    check = "import ensurepip, os, sysconfig as s; os.stat(s.get_path('include') + '/Python.h')"
+    for folder in folders:
+        for python in sorted(glob.glob(os.path.expanduser(f"{folder}/python{version}"))):
+            if not subprocess.run([python, "-c", check], capture_output=True).returncode:
+                return python
+    return None

@@ -14,6 +14,7 @@ __version__ = "0.1.0"
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from cyclebench.api.benchmarks import bench, run
+    from cyclebench.api.bisection import bisect
     from cyclebench.api.comparisons import compare, compare_all
     from cyclebench.api.links import cores, pong
     from cyclebench.counters import Counters
@@ -30,6 +31,7 @@ __all__ = [
     "Result",
     "Timebase",
     "bench",
+    "bisect",
     "case",
     "compare",
     "compare_all",
@@ -49,6 +51,7 @@ __all__ = [
 # Imported on first use, so that `import cyclebench` is cheap enough for production code.
 _LAZY = {
     "api.benchmarks": ("bench", "run"),
+    "api.bisection": ("bisect",),
     "api.comparisons": ("compare", "compare_all"),
     "api.links": ("cores", "pong"),
     "counters": ("Counters",),

@@ -26,6 +26,10 @@ class UsageError(CyclebenchError, ValueError):
     exit_status = 2
 
 
+class LoadError(UsageError):
+    """The user's code raised, crashed or hung as it was imported."""
+
+
 class MachineError(CyclebenchError):
     """This machine cannot do what was asked."""
 

@@ -131,12 +131,14 @@ def format_number(value: float, digits: int = 4) -> str:
     return f"{value:,.{max(decimals, 0)}f}" if decimals <= 7 else f"{value:.1e}"
 
 
+def unit_of_ns(ns: float) -> tuple[str, float]:
+    """The largest unit that leaves a whole part, and its nanoseconds."""
+    return next((each for each in (("s", 1e9), ("ms", 1e6), ("µs", 1e3)) if abs(ns) >= each[1]), ("ns", 1.0))
+
+
 def format_ns(ns: float, digits: int = 4) -> str:
-    """A time, in the largest unit that leaves a whole part."""
-    for unit, scale in (("s", 1e9), ("ms", 1e6), ("µs", 1e3)):
-        if abs(ns) >= scale:
-            return f"{format_number(ns / scale, digits)} {unit}"
-    return f"{format_number(ns, digits)} ns"
+    unit, scale = unit_of_ns(ns)
+    return f"{format_number(ns / scale, digits)} {unit}"
 
 
 def format_percent(fraction: float, signed: bool = False) -> str:

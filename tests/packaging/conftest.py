@@ -1,6 +1,5 @@
 """Clean environments outside the checkout, each with another Python and another way to install."""
 
-import glob
 import os
 import shutil
 import subprocess
@@ -9,6 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
+from helpers import find_python
 
 ROOT = Path(__file__).resolve().parents[2]
 PYTHONS = {"wheel": "3.11", "sdist": "3.12", "git": "3.13"}
@@ -21,19 +21,6 @@ def call(*command, status=0, **options):
         f"{words}: {done.returncode}\n{done.stdout[-5000:]}\n{done.stderr[-5000:]}"
     )
     return done
-
-
-def find_python(version):
-    """On the PATH, or where pyenv and uv keep theirs. pyenv's shims exist even for versions that won't run."""
-    pyenv = os.environ.get("PYENV_ROOT", "~/.pyenv")
-    uv = os.environ.get("UV_PYTHON_INSTALL_DIR", "~/.local/share/uv/python")
-    folders = [*os.get_exec_path(), f"{pyenv}/versions/{version}.*/bin", f"{uv}/cpython-{version}.*/bin"]
-    check = "import ensurepip, os, sysconfig as s; os.stat(s.get_path('include') + '/Python.h')"
-    for folder in folders:
-        for python in sorted(glob.glob(os.path.expanduser(f"{folder}/python{version}"))):
-            if not subprocess.run([python, "-c", check], capture_output=True).returncode:
-                return python
-    return None
 
 
 class Environment:

@@ -215,3 +215,54 @@ def test_importing_the_package_before_pytest_warns_of_nothing(pytester):
     done = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
     assert done.returncode == 0, done.stdout + done.stderr
     assert "cannot be rewritten; cyclebench" not in done.stdout
+
+
+def test_a_test_that_holds_a_database_is_not_forked(suite):
+    source = """
+import itertools, sqlite3
+def test_it(benchmark):
+    db, keys = sqlite3.connect("it.db"), itertools.count()
+    db.execute("create table t(k primary key)")
+    benchmark(lambda: (db.execute("insert into t values(?)", (next(keys),)), db.commit()))
+"""
+    done, result = suite(source)
+    done.assert_outcomes(passed=1)
+    assert result.benchmarks[0].has_notice("single-process")
+
+
+def test_codspeed_tests_and_a_slow_first_call(suite):
+    source = """
+import random
+@pytest.mark.benchmark
+def test_marked(): wait()
+@pytest.mark.benchmark
+async def test_async(): wait()
+def test_fixture(codspeed_benchmark): codspeed_benchmark(wait)
+def test_sort(benchmark): benchmark(random.sample(range(50_000), 50_000).sort)
+"""
+    done, result = suite(source, "--codspeed")
+    done.assert_outcomes(passed=4)
+    *waits, sort = result.benchmarks
+    assert len(waits) == 3 and all(each.ns.value > 190_000 for each in waits)
+    assert sort.has_notice("slow-first-call")
+
+
+def test_stats_agree_with_pytest_benchmarks(suite):
+    source = """
+from pytest_benchmark.stats import Stats
+def test_it(benchmark):
+    benchmark.pedantic(wait, rounds=50)
+    theirs = Stats()
+    for each in benchmark.stats.stats.data:
+        theirs.update(each)
+    assert benchmark.stats.stats.as_dict() == pytest.approx(theirs.as_dict())
+    assert benchmark.stats["outliers"] == benchmark.stats.as_dict()["stats"]["outliers"] == theirs.outliers
+"""
+    suite(source, plugins=["benchmark"])[0].assert_outcomes(passed=1)
+
+
+def test_sigterm_saves_the_finished_tests(suite):
+    _, result = suite(
+        "def test_a(benchmark): benchmark(wait)\ndef test_b(): os.kill(os.getpid(), 15); time.sleep(99)"
+    )
+    assert [each.name for each in result.benchmarks] == ["test_a"]

@@ -9,9 +9,9 @@ from cyclebench.analysis.estimate import FREQUENT_EVENT, add_counts, add_figures
 from cyclebench.analysis.per_call import Costs, costs_of, net_counts
 from cyclebench.analysis.raw_samples import RawSamples
 from cyclebench.analysis.shared_core import allow_for_sharing
-from cyclebench.model import Benchmark, Notice, Samples, notices
-from cyclebench.model.metrics import CYCLES, TIME
-from cyclebench.stats.intervals import FEWEST_REPLICATES
+from cyclebench.model import Benchmark, Count, Notice, Samples, notices
+from cyclebench.model.metrics import CYCLES, TIME, VALUE
+from cyclebench.stats.intervals import FEWEST_REPLICATES, figure_of
 from cyclebench.stats.location import mean, median, quantile
 from cyclebench.stats.percentiles import stepped_median
 
@@ -35,6 +35,12 @@ def benchmark_of(raw: RawSamples, side: int) -> Benchmark:
         benchmark.info[tallies[0][0]] = median(count for _, count in tallies)
     if benchmark.runner == "simulator":
         exact.add_exact_counts(benchmark, replicates, raw.events)
+        return benchmark
+    if values := [each.value for each in replicates if each.value is not None]:
+        figure = figure_of(values, "reported")
+        benchmark.samples = [Samples(calls=1, counters={VALUE.name: [value]}) for value in values]
+        benchmark.counters = {VALUE.name: Count(figure.value, figure.low, figure.high, figure.source, "user")}
+        benchmark.notices += [too_few(raw)] if figure.low is None else []
         return benchmark
 
     costs, limit = costs_of(raw, side), raw.calibration.clean_limit

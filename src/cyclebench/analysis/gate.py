@@ -25,7 +25,9 @@ def judge_gate(result: Result, limit: float, fail_unresolved: bool = False) -> G
         not judged
         or bool(doubted)
         or any(notice.code == "unchecked-child" for each in judged for notice in each.notices)
-        or any(each.has_notice("baseline-failed") for each in result.benchmarks)
+        or any(
+            each.has_notice("baseline-failed") or each.has_notice("not-judged") for each in result.benchmarks
+        )
         or any(
             each.ratio and each.ratio.source != "unpaired" and each.ratio.value > 1 + limit + ALARMING_EXCESS
             for each in judged

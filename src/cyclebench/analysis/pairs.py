@@ -7,7 +7,7 @@ from typing import NamedTuple, cast
 from cyclebench.analysis.benchmarks import STORED_BLOCKS, cycles_source
 from cyclebench.analysis.per_call import Costs, costs_of, net_counts
 from cyclebench.analysis.raw_samples import RawSamples
-from cyclebench.model.metrics import CYCLES, TIME
+from cyclebench.model.metrics import CYCLES, TIME, VALUE
 from cyclebench.stats.location import mean, median
 from cyclebench.stats.means import variance
 from cyclebench.stats.percentiles import stepped_median
@@ -30,6 +30,9 @@ class Pair(NamedTuple):
 def pairs_of(raw: RawSamples, side: int) -> list[Pair]:
     """Empty if a side lacks the metric."""
     metric = raw.criteria.metric
+    if metric == VALUE:
+        both = zip(raw.of_side(0), raw.of_side(side), strict=True)
+        return [Pair(old.value or 0.0, new.value or 0.0, 1) for old, new in both]
     sources = {cycles_source(raw, each) for each in (0, side)} if metric == CYCLES else set()
     if None in sources:
         return []

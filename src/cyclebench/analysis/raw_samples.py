@@ -90,6 +90,8 @@ class Readings(Struct, kw_only=True, omit_defaults=True, dict=True):
     native_call: bool = False
     returned: str | None = None
     tally: tuple[str, float] | None = None
+    value: float | None = None
+    """In place of samples, for a benchmark that gives a number."""
 
 
 class Side(Struct, kw_only=True):

@@ -22,7 +22,9 @@ def add_recordings(result: Result, recordings: Sequence[RawSamples]) -> list[Ben
         for benchmark in (sides[side] for sides in measured):
             if (side, benchmark.id, benchmark.size) not in found or benchmark.status == "failed":
                 found[side, benchmark.id, benchmark.size] = benchmark
-    result.benchmarks += found.values()
+    # The sides of one benchmark stand together.
+    places = {identifier: at for at, identifier in enumerate(dict.fromkeys(key[1] for key in found))}
+    result.benchmarks += sorted(found.values(), key=lambda each: places[each.id])
     result.fits += fits_of(found.values())
     for raw, sides in zip(recordings, measured, strict=True):
         result.comparisons += [
@@ -44,6 +46,7 @@ def _comparison(raw: RawSamples, sides: Sequence[Benchmark], side: int) -> Compa
     # The shortest names that tell the sides apart.
     if baseline.side:
         comparison.baseline_name, comparison.candidate_name = baseline.side, candidate.name
+        comparison.candidate_side = candidate.side
     elif len({each.name for each in sides}) == len(sides):
         comparison.baseline_name, comparison.candidate_name = baseline.name, candidate.name
     else:

@@ -9,7 +9,7 @@ from cyclebench.analysis.tuning import DRIFT, EVENT_DRIFT
 from cyclebench.analysis.verdicts import judge, new_comparison
 from cyclebench.errors import UsageError
 from cyclebench.model import Benchmark, Comparison, Figure, Machine, Notice, Result, notices
-from cyclebench.model.metrics import Metric
+from cyclebench.model.metrics import VALUE, Metric
 from cyclebench.stats.intervals import ALPHA
 from cyclebench.stats.means import critical_value
 
@@ -42,6 +42,7 @@ def compare_results(old: Result, new: Result, names: tuple[str, str], criteria: 
         comparison = _compare(before[key], after[key], criteria, z)
         comparison.confidence = 1 - ALPHA / len(common)
         comparison.baseline_name, comparison.candidate_name = names[0], after[key].name
+        comparison.candidate_side = names[1]
         result.comparisons.append(comparison)
     return result
 
@@ -77,6 +78,7 @@ def _errors(benchmark: Benchmark, figure: Figure, metric: Metric) -> tuple[float
 
 
 def _compare(old: Benchmark, new: Benchmark, criteria: Criteria, z: float) -> Comparison:
+    criteria = replace(criteria, metric=VALUE) if "value_unit" in new.info else criteria
     metric = criteria.metric
     comparison = new_comparison(old, new, new.size, criteria)
     comparison.estimator = "mean" if old.estimator == new.estimator == "mean" else "median"

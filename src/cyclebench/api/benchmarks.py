@@ -9,10 +9,10 @@ from cyclebench.api.jobs import (
     Named,
     Options,
     find_targets,
+    new_job,
     note_sizes,
     open_runner,
     settings_from,
-    target_options_from,
 )
 from cyclebench.errors import BenchmarkError, UsageError
 from cyclebench.model import Benchmark, Result, notices
@@ -32,7 +32,7 @@ def run(
 
     A target is a callable, or text as on the command line: "hash.c", "hash.c:sha256", "benchmarks/", "rng".
     """
-    job = Job(targets, options, target_options_from(options, sizes))
+    job = new_job(targets, options, sizes)
     result = result_for(job, label)
     run_into(result, job)
     return result
@@ -44,7 +44,7 @@ def bench(target: Named, /, *, size: int | None = None, **options: Unpack[Option
     A callable gets the value of `setup()`, then `args` and `kwargs`. With `fresh`, each call gets its own value.
     """
     result = Result()
-    run_into(result, Job([target], options, target_options_from(options, size)), only_one=True)
+    run_into(result, new_job([target], options, size), only_one=True)
     raise_if_failed(result)
     return result.benchmarks[0]
 
@@ -74,7 +74,7 @@ def run_into(result: Result, job: Job, only_one: bool = False) -> None:
         record_in_kernel(result, job, plan)
     else:
         with open_runner(job, () if job.options.get("simulate") else suite_events(job.named)) as runner:
-            record_into(result, runner, plan(find_targets(job, runner)))
+            record_into(result, runner, plan(find_targets(result, job, runner)))
 
 
 def raise_if_failed(result: Result) -> None:

@@ -1,5 +1,6 @@
 """Judging one target against another: `compare` and `compare_all`."""
 
+import os
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple, Unpack
 
@@ -11,9 +12,10 @@ from cyclebench.api.jobs import (
     Named,
     Options,
     find_targets,
+    new_job,
     note_sizes,
     open_runner,
-    target_options_from,
+    pythons_of,
 )
 from cyclebench.api.saved import compare_saved_into, is_saved_result
 from cyclebench.errors import MachineError, UsageError
@@ -22,6 +24,7 @@ from cyclebench.model.comparison import DEFAULT_THRESHOLD
 from cyclebench.model.metrics import metric_named
 from cyclebench.runners.runner import record_into
 from cyclebench.sampling.plan import Plan, plan_comparison
+from cyclebench.targets.resolve import check_not_a_suite
 from cyclebench.targets.target import Target
 from cyclebench.units import parse_percent
 
@@ -52,12 +55,12 @@ def compare(
     """Whether `candidate` is slower or faster than `baseline`. Raises CyclebenchError if either fails.
 
     `metric` is "ns", "cycles" or an event. `threshold` is a fraction, or text such as "0.5%".
-    With `git`, one target is compared with itself at that revision.
+    With `git` or several `python`, one target is compared with itself across those sides.
     """
     result, named = Result(), [baseline] if candidate is None else [baseline, candidate]
     compare_into(
         result,
-        Job(named, options, target_options_from(options, size)),
+        new_job(named, options, size),
         Question(metric, threshold, git, build),
         True,
     )
@@ -78,11 +81,11 @@ def compare_all(
     fail_unresolved: bool = False,
     **options: Unpack[Options],
 ) -> Result:
-    """Compare each target with the first, or with `git` each with itself at that revision, at each size.
+    """Compare each target with the first, or with `git` or several `python` each with itself, at each size.
 
     One that fails has the status `failed`. With `fail_above`, the result has a gate.
     """
-    job = Job(targets, options, target_options_from(options, sizes))
+    job = new_job(targets, options, sizes)
     result = result_for(job, label)
     compare_into(result, job, Question(metric, threshold, git, build, fail_above, fail_unresolved))
     return result
@@ -90,7 +93,8 @@ def compare_all(
 
 def compare_into(result: Result, job: Job, question: Question, only_one: bool = False) -> None:
     """What was finished is in `result` even if this raises."""
-    criteria, revision = _criteria(job, question), _revision(job, question)
+    criteria, revisions = criteria_of(job, question), _revisions(job, question)
+    has_sides = bool(revisions) or len(pythons_of(job.options)) > 1
 
     def plan(sides: Sequence[Target]) -> list[Plan]:
         if len(sides) < 2:
@@ -102,8 +106,11 @@ def compare_into(result: Result, job: Job, question: Question, only_one: bool = 
         _check_only_one(len(tasks) * (len(sides) - 1) if only_one else 1)
         return [tasks]
 
+    for each in filter(is_saved_result, job.named):
+        if os.path.basename(str(each)).startswith("asv.conf."):
+            check_not_a_suite(str(each))
     if any(map(is_saved_result, job.named)):
-        if len(job.named) != 2 or not all(map(is_saved_result, job.named)) or revision is not None:
+        if len(job.named) != 2 or not all(map(is_saved_result, job.named)) or has_sides:
             raise UsageError("a saved result compares only with one other saved result", "give two files")
         compare_saved_into(result, str(job.named[0]), str(job.named[1]), criteria, job.target_options)
     elif job.options.get("kernel"):
@@ -116,12 +123,12 @@ def compare_into(result: Result, job: Job, question: Question, only_one: bool = 
 
             check_metric(criteria.metric.label)
         with open_runner(job, [] if criteria.metric.timed else [criteria.metric.name]) as runner:
-            if revision is None:
-                record_into(result, runner, plan(find_targets(job, runner)), criteria)
+            if not has_sides:
+                record_into(result, runner, plan(find_targets(result, job, runner)), criteria)
             else:
-                from cyclebench.api.revisions import compare_revision_into
+                from cyclebench.api.sides import compare_sides_into
 
-                compare_revision_into(result, job, revision, question.build, criteria, runner)
+                compare_sides_into(result, job, revisions, question.build, criteria, runner)
     if criteria.limit is not None:
         result.gate = judge_gate(result, criteria.limit, question.fail_unresolved)
 
@@ -131,7 +138,7 @@ def _check_only_one(comparisons: int) -> None:
         raise UsageError("compare() takes two targets at one size", "use compare_all(), or give size=")
 
 
-def _criteria(job: Job, question: Question) -> Criteria:
+def criteria_of(job: Job, question: Question) -> Criteria:
     threshold, limit = (
         parse_percent(each) if isinstance(each, str) else each
         for each in (question.threshold, question.fail_above)
@@ -151,7 +158,7 @@ def _criteria(job: Job, question: Question) -> Criteria:
     return Criteria(metric_named(question.metric or usual), threshold, limit)
 
 
-def _revision(job: Job, question: Question) -> str | None:
+def _revisions(job: Job, question: Question) -> list[str]:
     revisions = [question.git] if isinstance(question.git, str) else list(question.git or ())
     if question.build is not None and not revisions:
         raise UsageError("--build is for --git", "add --git REV")
@@ -159,6 +166,10 @@ def _revision(job: Job, question: Question) -> str | None:
         raise UsageError(
             "--git does not work with --kernel", "save the old source as a file, and compare the two"
         )
-    if len(revisions) > 1:
-        raise UsageError("git= takes one revision", "check the other one out")
-    return revisions[0] if revisions else None
+    if len(revisions) > 2:
+        raise UsageError(f"--git is given {len(revisions)} times", "give one revision or two, or use bisect")
+    if revisions and len(pythons_of(job.options)) > 1:
+        raise UsageError(
+            "the sides come from --git or from several --python, not from both", "give --python once"
+        )
+    return revisions

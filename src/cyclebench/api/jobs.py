@@ -1,5 +1,6 @@
 """What `run` and `compare` share: their settings, and finding their targets."""
 
+import functools
 import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple, TypedDict
@@ -11,17 +12,26 @@ from cyclebench.model import Result, notices
 from cyclebench.runners.process import ProcessRunner
 from cyclebench.sampling.plan import DEFAULT_TIMEOUT_S, Progress, Settings
 from cyclebench.suites import SUITES, suite_targets
+from cyclebench.targets.bodies.inline import StatementText
 from cyclebench.targets.bodies.statement import StatementCode
 from cyclebench.targets.python import live_target
 from cyclebench.targets.resolve import pick, resolve
-from cyclebench.targets.target import Assembly, Statement, Target, TargetOptions
-from cyclebench.text import did_you_mean
+from cyclebench.targets.target import (
+    Assembly,
+    Interpreter,
+    PytestSuite,
+    Statement,
+    Suite,
+    Target,
+    TargetOptions,
+)
+from cyclebench.text import clean_text, did_you_mean
 from cyclebench.units import to_sizes
 
 Named = str | os.PathLike[str] | Callable[..., object]
 """A target as the Python interface takes it: the command line's text, or a live callable."""
 
-AnyTarget = Named | Statement | Assembly | Target
+AnyTarget = Named | Statement | Assembly | Suite | Target
 
 
 class Options(TypedDict, total=False):
@@ -47,6 +57,9 @@ class Options(TypedDict, total=False):
     simulate: bool
     kernel: bool
     kernel_headers: str | os.PathLike[str] | None
+    pytest: str | Sequence[str] | None
+    asv: str | os.PathLike[str] | None
+    python: str | os.PathLike[str] | Sequence[str | os.PathLike[str]] | None
 
 
 class Job(NamedTuple):
@@ -57,6 +70,51 @@ class Job(NamedTuple):
     """The keywords of `Options`."""
     target_options: TargetOptions
     progress: Progress | None = None
+
+
+def new_job(
+    named: Sequence[AnyTarget], options: Mapping[str, Any], sizes: Iterable[int] | int | str | None
+) -> Job:
+    """A project's suites, which keywords name, come after the other targets."""
+    suites: list[AnyTarget] = []
+    if (arguments := options.get("pytest")) is not None:
+        suites.append(
+            PytestSuite(_words(arguments if isinstance(arguments, str | list | tuple) else [arguments]))
+        )
+    if options.get("asv") is not None:
+        from cyclebench.targets.project_suites import asv_suite
+
+        suites.append(asv_suite(os.fspath(options["asv"])))
+    for runner in ("simulate", "kernel"):
+        if suites and options.get(runner):
+            raise UsageError(f"--{runner} cannot run a pytest or asv suite", "name bench_* functions instead")
+    if pythons_of(options) and options.get("kernel"):
+        raise UsageError("--python does not work with --kernel, which runs only C", "leave it out")
+    return Job([*named, *suites], options, target_options_from(options, sizes))
+
+
+def pythons_of(options: Mapping[str, Any]) -> list[str]:
+    given = options.get("python")
+    return [os.fspath(each) for each in ([given] if isinstance(given, str | os.PathLike) else given or ())]
+
+
+def interpreters_of(job: Job, runner: ProcessRunner) -> list[tuple[str, Interpreter]]:
+    """Each with a label of its own."""
+    found: dict[str, Interpreter] = {}
+    for number, given in enumerate(pythons_of(job.options), 1):
+        from cyclebench.sides.interpreters import find_interpreter
+
+        label = clean_text(given)
+        found[f"{label} #{number}" if label in found else label] = find_interpreter(
+            given, runner.new_folder()
+        )
+    return list(found.items())
+
+
+def options_for(job: Job, runner: ProcessRunner) -> TargetOptions:
+    return job.target_options._replace(
+        scratch=runner.new_folder, own_timeouts=job.options.get("timeout") is None
+    )
 
 
 _LIVE = ("args", "kwargs", "setup", "fresh")
@@ -105,7 +163,7 @@ def _words(flags: str | Sequence[str] | None) -> list[str]:
         from cyclebench.targets.native.compiler import split_flags
 
         return split_flags(flags)
-    return list(flags or ())
+    return list(map(os.fspath, flags or ()))
 
 
 def _live_settings(options: Mapping[str, Any]) -> dict[str, Any]:
@@ -123,9 +181,14 @@ def open_runner(job: Job, also_count: Sequence[str] = ()) -> ProcessRunner:
     return ProcessRunner(settings_from(job.options, also_count), job.progress)
 
 
-def find_targets(job: Job, runner: ProcessRunner) -> list[Target]:
+def find_targets(result: Result, job: Job, runner: ProcessRunner) -> list[Target]:
     """Resolve and compile everything before anything is measured, so that bad input fails at once."""
-    named, options, live = job.named, job.target_options, _live_settings(job.options)
+    if len(pythons_of(job.options)) > 1:
+        raise UsageError("several --python are the sides of a comparison", "use compare, or give one")
+    label, interpreter = next(iter(interpreters_of(job, runner)), ("", None))
+    named, live = job.named, _live_settings(job.options)
+    options = options_for(job, runner)._replace(interpreter=interpreter)
+    inspect = functools.partial(runner.inspect, interpreter=interpreter)
     if live and not any(map(callable, named)):
         raise UsageError(
             f"{next(iter(live))}= is for callables", "for a target named by text, use @cb.case in its file"
@@ -136,8 +199,8 @@ def find_targets(job: Job, runner: ProcessRunner) -> list[Target]:
             found.append(each)
         elif callable(each):
             found.append(live_target(each, live))
-        elif isinstance(each, Statement | Assembly):
-            found += resolve(each, options, runner.inspect)
+        elif isinstance(each, Statement | Assembly | Suite):
+            found += resolve(each, options, inspect)
         elif not isinstance(each, str | os.PathLike):
             raise UsageError(
                 f"a {type(each).__name__} is not a target", "pass the function itself, not its result"
@@ -145,19 +208,47 @@ def find_targets(job: Job, runner: ProcessRunner) -> list[Target]:
         elif (text := os.fspath(each)) in SUITES:
             found += suite_targets(text, options, runner.settings.cpus)
         else:
-            found += resolve(text, options, runner.inspect)
+            found += resolve(text, options, inspect)
     if job.options.get("simulate") and any(each.provider.is_live for each in found):
         raise UsageError(
             "a callable cannot be simulated, since Valgrind needs a new process",
             "name it as 'file.py:function'",
         )
-    targets = pick(found, options.pattern)
+    targets = [each._replace(interpreter=interpreter) for each in pick(found, options.pattern)]
     check_options_apply(targets, options)
+    if interpreter:
+        check_interpreted(targets)
+    # Only a test's run says whether it skips, what its group is and whether it fixes its rounds.
+    wanted = {
+        at: each
+        for at, each in enumerate(targets)
+        if (each.provider.is_suite or interpreter) and not each.error
+    }
+    tried = runner.try_out(list(wanted.values()), lambda each: each.sizes(options.sizes)[:1])
+    for at, (target, _) in zip(wanted, tried, strict=True):
+        targets[at] = target
+    if interpreter:
+        from cyclebench.sides.side import Side
+
+        result.sides, result.machine.python = (
+            [Side(label, interpreter).describe(tried)],
+            interpreter.description,
+        )
     if options.disassemble:
         from cyclebench.targets.listing import with_listing
 
         targets = [with_listing(target) for target in targets]
     return targets
+
+
+def check_interpreted(targets: Sequence[Target]) -> None:
+    for target in targets:
+        if target.provider.is_live:
+            raise UsageError("a callable cannot move to another interpreter", "name it as 'file.py:function'")
+        if not target.provider.interpreted:
+            raise UsageError(
+                f"{target.name} is native code, which --python does not change", "leave one of them out"
+            )
 
 
 def check_options_apply(targets: Sequence[Target], options: TargetOptions) -> None:
@@ -173,7 +264,9 @@ def check_options_apply(targets: Sequence[Target], options: TargetOptions) -> No
         raise UsageError(
             "--expect has no native function to check", "in Python, assert in the benchmark's set-up"
         )
-    if options.setup and not any(isinstance(target.provider, StatementCode) for target in targets):
+    if options.setup and not any(
+        isinstance(target.provider, StatementCode | StatementText) for target in targets
+    ):
         raise UsageError("--setup is for statements given with -c", "for a function, use @cb.case(setup=...)")
 
 

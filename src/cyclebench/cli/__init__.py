@@ -12,7 +12,7 @@ import click
 from cyclebench import __version__
 from cyclebench.errors import CyclebenchError
 
-VERBS = ("run", "compare", "record", "cores", "pong", "events", "report", "doctor")
+VERBS = ("run", "compare", "bisect", "record", "cores", "pong", "events", "report", "doctor")
 INTERRUPTED = 130
 
 

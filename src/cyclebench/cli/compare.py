@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from cyclebench.cli.output import delivering, measuring_options
-from cyclebench.cli.targets import FAILED, TargetsCommand, job_of, status_of, target_options
+from cyclebench.cli.targets import FAILED, TargetsCommand, job_of, judging_options, status_of, target_options
 
 if TYPE_CHECKING:
     from cyclebench.model import Result
@@ -14,10 +14,10 @@ TRIPPED = 1
 
 
 @click.command("compare", cls=TargetsCommand, short_help="Whether a change made it faster or slower.")
-@click.option("--git", metavar="REV", help="Compare the working tree with this revision.")
-@click.option("--build", metavar="COMMAND", help="With --git: a shell command that builds each side.")
-@click.option("--metric", metavar="NAME", help="Judge by time (the default), cycles or an event.")
-@click.option("--threshold", default="0.25%", metavar="PERCENT", help="Less than this is the same (0.25%).")
+@click.option(
+    "--git", multiple=True, metavar="REV", help="Compare the working tree with REV. Twice: two revisions."
+)
+@judging_options
 @click.option("--fail-above", metavar="PERCENT", help="Exit 1 if a slowdown past this is certain.")
 @click.option("--fail-unresolved", is_flag=True, help="Exit 1 too if the gate is undecided.")
 @target_options
@@ -25,6 +25,7 @@ TRIPPED = 1
 def command(as_json: bool, output: str | None, label: str | None, **given: Any) -> int:
     """Judge each TARGET against the first, each in a process of its own, taking turns.
 
+    With --git, or --python twice, each is judged against itself on the first side.
     Targets are those of `cyclebench run`. Two saved results compare too, with wider intervals.
     """
     from cyclebench.api.benchmarks import result_for

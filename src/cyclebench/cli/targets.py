@@ -1,4 +1,4 @@
-"""The options that `run` and `compare` share."""
+"""The options that `run`, `compare` and `bisect` share."""
 
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
@@ -41,6 +41,8 @@ class TargetsCommand(click.Command):
                 order += {"-c": ["statements"], "--asm": ["snippets"]}.get(name, [])
                 if word in takes_value:
                     next(words, None)
+        if "targets" in order and sum(isinstance(each, click.Argument) for each in self.params) > 1:
+            order.remove("targets")  # bisect's commits.
         ctx.meta[_ORDER] = order
         return super().parse_args(ctx, args)
 
@@ -49,12 +51,47 @@ def _seconds(ctx: click.Context, _: click.Parameter, text: str | None) -> float 
     return None if text is None or ctx.resilient_parsing else parse_seconds(text)
 
 
+def _once(ctx: click.Context, parameter: click.Parameter, values: tuple[str, ...]) -> str | None:
+    """A second suite would otherwise replace the first, which no gate would then judge."""
+    if len(values) > 1 and not ctx.resilient_parsing:
+        raise UsageError(f"--{parameter.name} is given twice", "name all its benchmarks in one")
+    return values[0] if values else None
+
+
+judging_options: Callable[[Callable[..., Any]], Callable[..., Any]] = options(
+    click.option("--build", metavar="COMMAND", help="A shell command that builds each revision."),
+    click.option("--metric", metavar="NAME", help="Judge by time (the default), cycles or an event."),
+    click.option(
+        "--threshold", default="0.25%", metavar="PERCENT", help="Less than this is the same (0.25%)."
+    ),
+)
+
 target_options: Callable[[Callable[..., Any]], Callable[..., Any]] = options(
     click.argument("targets", nargs=-1, type=click.Path(readable=False), metavar="[TARGET]..."),
     click.option("-c", "statements", multiple=True, metavar="STMT", help="A Python statement. Repeatable."),
     click.option("--setup", multiple=True, metavar="CODE", help="Untimed Python that runs before -c."),
     click.option("--asm", "snippets", multiple=True, metavar="CODE", help="Instructions. Repeatable."),
     click.option("--asm-init", default="", metavar="CODE", help="Untimed instructions before --asm."),
+    click.option(
+        "--pytest",
+        multiple=True,
+        callback=_once,
+        metavar="ARGS",
+        help="The benchmarks that `pytest ARGS` collects.",
+    ),
+    click.option(
+        "--asv",
+        multiple=True,
+        callback=_once,
+        metavar="DIR",
+        help="An asv suite's folder, or its asv.conf.json.",
+    ),
+    click.option(
+        "--python",
+        multiple=True,
+        metavar="EXE",
+        help="Another interpreter or environment. Twice: compare them.",
+    ),
     click.option("--size", metavar="LIST", help="Sizes, such as 64,1K or 64..64K."),
     click.option("-k", "pattern", metavar="PATTERN", help="Only the benchmarks whose names match."),
     click.option(
@@ -85,18 +122,18 @@ target_options: Callable[[Callable[..., Any]], Callable[..., Any]] = options(
 
 
 def job_of(given: dict[str, Any]) -> "Job":
-    from cyclebench.api.jobs import Job, target_options_from
+    from cyclebench.api.jobs import new_job
 
     if given["asm_init"] and not given["snippets"]:
         raise UsageError("--asm-init has no --asm to prepare for", "add the instructions to measure")
-    named, keywords = _named_targets(given), _keywords(given)
-    targets = target_options_from(keywords, given["size"])._replace(
+    job = new_job(_named_targets(given), _keywords(given), given["size"])
+    targets = job.target_options._replace(
         pattern=given["pattern"],
         setup="\n".join(given["setup"]),
         asm_init=given["asm_init"],
         disassemble=given["disassemble"],
     )
-    return Job(named, keywords, targets)
+    return job._replace(target_options=targets)
 
 
 def _named_targets(given: dict[str, Any]) -> "list[AnyTarget]":
@@ -136,7 +173,7 @@ def _keywords(given: dict[str, Any]) -> dict[str, Any]:
         "signature",
         "expect",
     )
-    plain += ("jobs", "simulate", "kernel", "kernel_headers")
+    plain += ("jobs", "simulate", "kernel", "kernel_headers", "pytest", "asv", "python")
     flags = {name: " ".join(given[name]) or None for name in ("cflags", "ldflags")}
     return {**{name: given[name] for name in plain}, **flags, "arguments": arguments}
 

@@ -8,9 +8,11 @@ from cyclebench.model.links import Link
 from cyclebench.model.machine import Cache, Machine, TimerInfo, Topology
 from cyclebench.model.regions import Region
 from cyclebench.model.result import Result
+from cyclebench.model.sides import Bisection, Side
 
 __all__ = [
     "Benchmark",
+    "Bisection",
     "Build",
     "Cache",
     "Comparison",
@@ -24,6 +26,7 @@ __all__ = [
     "Region",
     "Result",
     "Samples",
+    "Side",
     "TimerInfo",
     "Topology",
     "load",

@@ -31,6 +31,8 @@ class Comparison(Displayable, kw_only=True):
     """Of each interval, once corrected for the number of comparisons and for stopping early."""
     baseline_name: str = ""
     candidate_name: str = ""
+    candidate_side: str | None = None
+    """Where the sides share an id. `baseline_name` is then the baseline's side."""
     ratios: list[float] = []
     """Each worker's ratio."""
     differences: list[float] = []

@@ -22,6 +22,8 @@ class Metric(NamedTuple):
 TIME = Metric("ns", "time", timed=True)
 CYCLES = Metric("cycles", "cycles", timed=True)
 INSTRUCTIONS = Metric("instructions", "instructions", exact=True)
+VALUE = Metric("value", "value")
+"""What one of asv's `track_`, `mem_` and `peakmem_` benchmarks gives, in its own unit."""
 
 _TABLE = (
     TIME,

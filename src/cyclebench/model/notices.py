@@ -221,7 +221,7 @@ def different_machines(unlike: str) -> Notice:
     )
 
 
-# Revisions
+# Revisions and environments
 
 NO_PROJECT_CODE = Notice("no-project-code", "It ran no file of this project, so the sides are the same code.")
 UNCHECKED_CHILD = Notice(
@@ -237,6 +237,23 @@ def only_on_side(side: str, reason: str) -> Notice:
 
 def baseline_failed(side: str) -> Notice:
     return Notice("baseline-failed", f"It exists at {side} but could not run there, so no gate can pass.")
+
+
+def not_judged(side: str) -> Notice:
+    return Notice(
+        "not-judged",
+        f"It ran at the baseline, and is still there but did not run at {side}, so no gate can pass.",
+    )
+
+
+def skipped(reason: str) -> str:
+    """For `unavailable`."""
+    return f"Its suite skipped it: {reason.rstrip('.')}."
+
+
+SAME_ENVIRONMENT = Notice(
+    "same-environment", "Two sides are the same environment, so they run the same code."
+)
 
 
 def own_file(name: str) -> Notice:

@@ -12,6 +12,7 @@ from cyclebench.model.figure import Notice
 from cyclebench.model.links import Link, LinkSummary
 from cyclebench.model.machine import Machine
 from cyclebench.model.regions import Recording, Region
+from cyclebench.model.sides import Bisection, Side
 
 VERSION = 1
 
@@ -25,10 +26,12 @@ class Result(Displayable, kw_only=True):
     created: str | None = None
     """UTC, in ISO 8601."""
     machine: Machine = field(default_factory=Machine)
+    sides: list[Side] = []
     benchmarks: list[Benchmark] = []
     fits: list[Fit] = []
     comparisons: list[Comparison] = []
     gate: Gate | None = None
+    bisection: Bisection | None = None
     regions: list[Region] = []
     recording: Recording | None = None
     links: list[Link] = []

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from typing import TYPE_CHECKING
 
 import pytest
@@ -21,15 +22,18 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 
 
 def _is_on(options: object) -> bool:
+    if "cyclebench.targets.pytests.driver" in sys.modules:
+        return False  # `cyclebench --pytest` is running this suite, and measures it itself.
     return getattr(options, "cyclebench", False) or getattr(options, "cyclebench_json", None) is not None
 
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_load_initial_conftests(early_config: pytest.Config, parser: pytest.Parser) -> None:
     if _is_on(early_config.known_args_namespace):
-        from cyclebench.pytest_plugin.stand_in import declare_missing
+        from cyclebench.targets.pytests.fixture import BenchmarkFixture
+        from cyclebench.targets.pytests.stand_in import declare_missing
 
-        declare_missing(early_config, parser)
+        declare_missing(early_config, parser, BenchmarkFixture)
 
 
 @pytest.hookimpl(tryfirst=True)

@@ -1,8 +1,5 @@
 """What one test has measured, and the `cyclebench` fixture."""
 
-import contextlib
-import sys
-from collections.abc import Iterator
 from typing import Any, Unpack
 
 import pytest
@@ -14,6 +11,7 @@ from cyclebench.api.jobs import Named, Options
 from cyclebench.errors import UsageError
 from cyclebench.model import Benchmark, Comparison, Result
 from cyclebench.model.comparison import DEFAULT_THRESHOLD
+from cyclebench.targets.pytests.fixture import untraced
 from cyclebench.text import clean_text
 from cyclebench.units import parse_seconds
 
@@ -27,22 +25,6 @@ def measured_by(node: pytest.Item) -> Result:
 def default_options(config: pytest.Config) -> Options:
     budget, events = config.getoption("cyclebench_budget"), config.getoption("cyclebench_events")
     return {"budget": None if budget is None else parse_seconds(budget), "events": events or ()}
-
-
-@contextlib.contextmanager
-def untraced() -> Iterator[None]:
-    """A coverage tool or a profiler would be measured along with the code."""
-    tracer, profiler = sys.gettrace(), sys.getprofile()
-    sys.settrace(None)
-    # cProfile's hook is no callable, and could not be put back.
-    if callable(profiler):
-        sys.setprofile(None)
-    try:
-        yield
-    finally:
-        sys.settrace(tracer)
-        if callable(profiler):
-            sys.setprofile(profiler)
 
 
 class Cyclebench:

@@ -1,6 +1,9 @@
 """A run with --cyclebench: stands in for pytest-benchmark, gathers what the tests measured, and reports it."""
 
-from collections.abc import Generator, Iterator
+import functools
+import signal
+import threading
+from collections.abc import Generator
 from pathlib import Path
 from typing import Any
 
@@ -13,28 +16,26 @@ from cyclebench.counters.planning import plan_events
 from cyclebench.errors import CyclebenchError, UsageError
 from cyclebench.model import Result, notices
 from cyclebench.model.file import check_writable
-from cyclebench.pytest_plugin import stand_in
-from cyclebench.pytest_plugin.fixture import GROUPINGS, BenchmarkFixture
+from cyclebench.pytest_plugin.in_test import InTestFixture
 from cyclebench.pytest_plugin.measuring import MEASURED, default_options
-
-# Some suites ask whether a plugin of this name is there, and define a dummy fixture if not.
-NAME = "benchmark"
+from cyclebench.targets.pytests import stand_in
+from cyclebench.targets.pytests.fixture import GROUPINGS
+from cyclebench.targets.pytests.plugin import Fixtures, is_benchmark
+from cyclebench.worker import resources
 
 
 def take_over(config: pytest.Config) -> None:
     try:
-        plugin = Run(config)
+        Run(config).replace_originals(config)
     except CyclebenchError as error:
         raise pytest.UsageError(f"cyclebench: {error}") from None
-    manager = config.pluginmanager
-    if original := stand_in.the_original(config):
-        manager.unregister(original)
-    manager.register(
-        plugin, "cyclebench-run" if manager.is_blocked(NAME) or manager.has_plugin(NAME) else NAME
-    )
 
 
-class Run:
+def _restore(number: int) -> None:
+    signal.signal(number, signal.SIG_DFL)
+
+
+class Run(Fixtures):
     def __init__(self, config: pytest.Config) -> None:
         self._config = config
         self._by_test: dict[str, Result] = {}
@@ -56,25 +57,25 @@ class Run:
             if grouping not in GROUPINGS and not grouping.startswith("param:"):
                 raise UsageError(f"cannot group by {grouping!r}", f"use {', '.join(GROUPINGS)} or param:NAME")
 
-    def pytest_configure(self, config: pytest.Config) -> None:
-        config.addinivalue_line("markers", "benchmark(group=None, disable_gc=False): a benchmark's settings.")
+    def new_fixture(self, node: pytest.Item) -> InTestFixture:
+        return InTestFixture(node, self._own_descriptors)
 
-    @pytest.fixture
-    def benchmark(self, request: pytest.FixtureRequest) -> Iterator[BenchmarkFixture]:
-        """Measures a call: `benchmark(function, *args, **kwargs)` or `benchmark.pedantic(...)`."""
-        fixture = BenchmarkFixture(request.node)
-        yield fixture
-        fixture.finish()
-
-    @pytest.fixture
-    def benchmark_weave(self, benchmark: BenchmarkFixture) -> Any:
-        """`benchmark.weave`."""
-        return benchmark.weave
+    @pytest.hookimpl(trylast=True)
+    def pytest_sessionstart(self) -> None:
+        """A CI runner cancels with SIGTERM, which must save the finished tests as Ctrl-C does."""
+        self._own_descriptors = resources.descriptors()
+        for number in (signal.SIGTERM, signal.SIGHUP):
+            if (
+                threading.current_thread() is threading.main_thread()
+                and signal.getsignal(number) == signal.SIG_DFL
+            ):
+                signal.signal(number, signal.default_int_handler)
+                self._config.add_cleanup(functools.partial(_restore, number))
 
     def pytest_collection_modifyitems(self, config: pytest.Config, items: list[pytest.Item]) -> None:
         only = stand_in.option(config, "only")
         for item in items:
-            measures = not {"benchmark", "cyclebench"}.isdisjoint(getattr(item, "fixturenames", ()))
+            measures = is_benchmark(item) or "cyclebench" in getattr(item, "fixturenames", ())
             if only and not measures:
                 item.add_marker(pytest.mark.skip(reason="not a benchmark (--benchmark-only)"))
             elif measures and not only and stand_in.typed(config, "skip"):

@@ -43,7 +43,15 @@ class Heatmap(NamedTuple):
     values_ns: list[list[float | None]]
 
 
-Block = Table | Line | Verbatim | Heatmap
+class Folded(NamedTuple):
+    """Blocks behind a title that opens. Nothing opens in a terminal, which shows only the title if `is_optional`."""
+
+    title: str
+    blocks: "list[Block]"
+    is_optional: bool = False
+
+
+Block = Table | Line | Verbatim | Heatmap | Folded
 
 
 def printable(text: str, keep: str = "") -> str:

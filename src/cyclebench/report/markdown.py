@@ -1,13 +1,14 @@
 """GitHub's Markdown, for a pull request or a job summary."""
 
+import html
 import re
 from collections.abc import Sequence
 
 from cyclebench.model import Result
-from cyclebench.report.blocks import Block, Cell, Column, Heatmap, Line, Table, Verbatim, printable
+from cyclebench.report.blocks import Block, Cell, Column, Folded, Heatmap, Line, Table, Verbatim, printable
 from cyclebench.report.figures import notice_lines
 from cyclebench.report.files import Saved
-from cyclebench.report.sections import comparisons, cost_blocks, gate, links, machine, regions
+from cyclebench.report.sections import changes, comparisons, cost_blocks, gate, links, machine, regions
 from cyclebench.units import format_number
 
 MAX_MATRIX_COLUMNS = 16
@@ -23,7 +24,7 @@ _LIST_MARKER = re.compile(r"^(?:[0-9]+(?=[.)](?: |$))|(?=[-+=]))")
 def to_markdown(files: Sequence[Saved]) -> str:
     parts = []
     for name, result in files:
-        if result.label or len(files) > 1:
+        if (result.label and not changes.applies(result)) or len(files) > 1:
             title = f"{result.label} ({name})" if result.label and len(files) > 1 else result.label or name
             parts.append(f"### {escape(title)}")
         # A reviewer wants the verdict first, and the machine last.
@@ -36,7 +37,7 @@ def to_markdown(files: Sequence[Saved]) -> str:
             *notice_lines(("", notice) for notice in result.notices),
             *machine.blocks(Result(machine=result.machine)),
         ]
-        parts += map(_block, blocks)
+        parts += map(_block, changes.blocks(result, for_review=True) if changes.applies(result) else blocks)
     return "\n\n".join(filter(None, parts)) + "\n"
 
 
@@ -53,6 +54,9 @@ def _block(block: Block) -> str:
         if block.tone == "dim":
             return f"<sub>{text}</sub>" if text else ""
         return f"> {text}" if block.tone == "warn" else text
+    if isinstance(block, Folded):
+        inner = "\n\n".join(filter(None, map(_block, block.blocks)))
+        return f"<details><summary>{html.escape(printable(block.title))}</summary>\n\n{inner}\n\n</details>"
     if isinstance(block, Verbatim):
         text = printable(block.text, keep="\n\t").rstrip()
         fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])

@@ -8,7 +8,7 @@ from rich.console import Console
 from rich.table import Table as RichTable
 from rich.text import Text
 
-from cyclebench.report.blocks import Block, Cell, Heatmap, Line, Table, Verbatim, printable
+from cyclebench.report.blocks import Block, Cell, Folded, Heatmap, Line, Table, Verbatim, printable
 
 _STYLES = {"plain": "", "dim": "dim", "good": "green", "bad": "red", "warn": "yellow"}
 
@@ -43,12 +43,19 @@ def _console(stream: IO[str], width: int | None, terminal: bool | None = None) -
 
 
 def _render(blocks: list[Block], console: Console) -> str:
+    blocks = [each for block in blocks for each in _unfolded(block)]
     with console.capture() as captured:
         for index, block in enumerate(blocks):
             if index and any(isinstance(each, Table | Heatmap) for each in (block, blocks[index - 1])):
                 console.line()
             _draw(console, block)
     return "".join(f"{line.rstrip()}\n" for line in captured.get().splitlines())
+
+
+def _unfolded(block: Block) -> list[Block]:
+    if not isinstance(block, Folded):
+        return [block]
+    return [Line(block.title, "dim")] if block.is_optional else block.blocks
 
 
 def _draw(console: Console, block: Block) -> None:
@@ -61,7 +68,7 @@ def _draw(console: Console, block: Block) -> None:
         from cyclebench.report.heatmap import draw_heatmap
 
         draw_heatmap(console, block)
-    else:
+    elif isinstance(block, Table):
         if block.title:
             console.print(Text(printable(block.title), "bold"))
         table = _table(block)

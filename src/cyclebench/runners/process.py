@@ -1,24 +1,37 @@
 """The usual runner: workers that are processes on this machine."""
 
-from collections.abc import Iterator, Sequence
-from typing import Self
+import contextlib
+import os
+import tempfile
+from collections.abc import Callable, Iterator, Sequence
+from typing import NamedTuple, Self, TypeVar
 
 from cyclebench.analysis.raw_samples import Criteria, RawSamples
-from cyclebench.errors import MachineError, UsageError
+from cyclebench.errors import LoadError, MachineError, UsageError
+from cyclebench.model import notices
 from cyclebench.runners.runner import whole_or_finished
-from cyclebench.sampling.host import Failure, Host
+from cyclebench.sampling.host import Failure, Host, Workers
 from cyclebench.sampling.plan import Plan, Progress, Settings
 from cyclebench.sampling.pool import LocalHost
 from cyclebench.sampling.scheduler import Scheduler
 from cyclebench.sampling.worker_group import ask
-from cyclebench.targets.bodies import Found, Provider
+from cyclebench.targets.bodies import Ended, Found, Provider
 from cyclebench.targets.bodies.project import Project
-from cyclebench.targets.target import Target
+from cyclebench.targets.target import Interpreter, Target
 from cyclebench.text import clean_text
-from cyclebench.worker.messages import Inspect, Load, Report, Reported
+from cyclebench.worker.messages import Inspect, Load, Quit, Report, Reported, Request, Unload
+
+T = TypeVar("T")
+Sizes = Callable[[Target], Sequence[int | None]]
 
 # A try-out makes this many further calls, as far as its first call says that they fit in this time.
 TRIED_LOOPS, TRIED_S = 100, 0.002
+
+
+class Tried(NamedTuple):
+    target: Target
+    """With what was learnt of it: an error, a reason to skip it, or what its test says of it."""
+    reported: Reported | None = None
 
 
 class ProcessRunner:
@@ -28,14 +41,16 @@ class ProcessRunner:
         self.settings, self._progress = settings, progress
         self.host: Host = LocalHost(settings.cpus)
         self.scheduler = Scheduler(self.host, settings, self.show)
-        self._writes: dict[str, set[str]] = {}
+        self._writes: dict[object, set[str]] = {}
+        self._folders = contextlib.ExitStack()
         self._plans = self._plans_done = 0
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *exception: object) -> None:
-        self.scheduler.close()
+        with self._folders:
+            self.scheduler.close()
 
     def show(self, name: str) -> None:
         if self._progress:
@@ -58,51 +73,86 @@ class ProcessRunner:
             )
         return self.scheduler.record(plan, criteria)
 
-    def _writes_of(self, project: Project | None) -> set[str]:
+    def _writes_of(self, target: Target) -> set[str]:
         """All that a side has been seen to write. A cache is written only by the first process to need it."""
-        return self._writes.setdefault(project.root if project else "", set())
+        return self._writes.setdefault((target.project and target.project.root, target.interpreter), set())
 
-    def inspect(self, provider: Provider, shown: str, project: Project | None = None) -> list[Found]:
-        target, start_s = Target(shown, shown, provider, project=project), self.host.now_s()
+    def new_folder(self) -> str:
+        """A temporary one, which lasts as long as this runner."""
+        folder = tempfile.TemporaryDirectory(prefix="cyclebench-", ignore_cleanup_errors=True)
+        return os.path.realpath(self._folders.enter_context(folder))
+
+    def inspect(
+        self,
+        provider: Provider,
+        shown: str,
+        project: Project | None = None,
+        interpreter: Interpreter | None = None,
+    ) -> list[Found]:
+        target = Target(shown, shown, provider, project=project, interpreter=interpreter)
+        start_s = self.host.now_s()
         workers, is_kept = self.host.start({0: target}, self.settings.seed + 1), False
         try:
-            inspected = ask(self.host, workers, Inspect(provider), self.settings.timeout_s)
-            self._writes_of(project).update(inspected.writes)
+            inspected = ask(self.host, workers, Inspect(provider, bool(project)), self.settings.timeout_s)
+            self._writes_of(target).update(inspected.writes)
             if is_kept := bool(provider.source and not project):
                 workers.earlier_s += self.host.now_s() - start_s
                 self.host.keep(workers, target)
+            elif provider.is_suite:
+                self._quit(workers)
             return inspected.functions
         except Failure as failure:
             failure.text()
             raised = failure.raised
-            raise UsageError(
-                raised.cause if raised.is_usage else f"cannot load {shown}: {raised.cause}",
-                raised.remedy,
-                raised.detail,
-            ) from None
+            if raised.is_usage:
+                raise UsageError(raised.cause, raised.remedy, raised.detail) from None
+            raise LoadError(f"cannot load {shown}: {raised.cause}", raised.remedy, raised.detail) from None
         finally:
             if not is_kept:
                 workers.close()
 
-    def try_out(self, target: Target, sizes: Sequence[int | None]) -> Reported | str:
-        """Load and call a target in a worker that is watched from its start, and never timed. Or say what went wrong."""
-        workers, timeout_s = self.host.start({0: target}, self.settings.seed + 1), self.settings.timeout_s
-        try:
-            for size in sizes:
-                loaded = ask(
-                    self.host, workers, Load(target.provider, size, self.settings.seed, watch=True), timeout_s
-                )
-            loops = min(
-                int(TRIED_S * self.host.timer()[0] / max(loaded.first_ticks, 1)),
-                TRIED_LOOPS,
-                loaded.max_loops,
+    def _quit(self, workers: Workers) -> None:
+        with contextlib.suppress(Failure):
+            ask(self.host, workers, Quit(), self.settings.timeout_s)
+
+    def try_out(self, targets: Sequence[Target], sizes: Sizes) -> list[Tried]:
+        """Load and call each in a worker that is watched from its start, and never timed. A suite's cases share one."""
+        tried: list[Tried] = []
+        while len(tried) < len(targets):
+            first = targets[len(tried)]
+            with contextlib.closing(self.host.start({0: first}, self.settings.seed + 1)) as workers:
+                try:
+                    if not first.provider.is_suite:
+                        tried.append(self._try(workers, first, sizes))
+                        continue
+                    ask(self.host, workers, Inspect(first.provider, True), self.settings.timeout_s)
+                    for each in targets[len(tried) :]:
+                        if (each.suite, each.side) != (first.suite, first.side):
+                            break
+                        tried.append(self._try(workers, each, sizes))
+                    self._quit(workers)
+                except Failure as failure:
+                    tried.append(Tried(targets[len(tried)]._replace(error=failure.text())))
+        return tried
+
+    def _try(self, workers: Workers, target: Target, sizes: Sizes) -> Tried:
+        def answer(request: Request[T]) -> T:
+            return ask(self.host, workers, request, max(self.settings.timeout_s, target.timeout_s))
+
+        self.show(target.name)
+        hz = self.host.timer()[0]
+        for size in sizes(target):
+            loaded = answer(Load(target.provider, size, self.settings.seed, watch=True, hz=hz))
+        if isinstance(loaded, Ended):
+            return Tried(target._replace(absent=notices.skipped(clean_text(loaded.skipped or ""))))
+        loops = min(int(TRIED_S * hz / max(loaded.first_ticks, 1)), TRIED_LOOPS, loaded.max_loops)
+        reported = answer(Report(loaded.rounds[0] if loaded.rounds else 0 if target.value_unit else loops))
+        self._writes_of(target).update(reported.writes)
+        reported.writes = list(self._writes_of(target))
+        if target.provider.is_suite:
+            ended = answer(Unload())
+            absent = ended.skipped and notices.skipped(clean_text(ended.skipped))
+            target = target._replace(
+                group=ended.group, info=ended.info or {}, rounds=loaded.rounds, absent=absent
             )
-            reported = ask(self.host, workers, Report(loops), timeout_s)
-            self._writes_of(target.project).update(reported.writes)
-            reported.writes = list(self._writes_of(target.project))
-            return reported
-        except Failure as failure:
-            failure.text()
-            return clean_text(failure.raised.cause)
-        finally:
-            workers.close()
+        return Tried(target, reported)

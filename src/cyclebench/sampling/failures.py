@@ -12,9 +12,9 @@ from cyclebench.text import clean_text
 def blame(failure: Failure, measurement: Measurement, plan: Sequence[Measurement], can_part: bool) -> None:
     """Fail the side, unless it may only have met another, as at a lock or a port. Then the sides are tried apart."""
     error, side, is_first = failure.text(), failure.side or 0, not measurement.raw.replicates
-    met_another = failure.while_others_wait or (
-        failure.while_loading and is_first and len(measurement.sides()) > 1
-    )
+    # A test's fixtures can also meet as they are used, or torn down.
+    may_clash = failure.while_loading or measurement.task.in_suite
+    met_another = failure.while_others_wait or (may_clash and is_first and len(measurement.sides()) > 1)
     if met_another and can_part and measurement.loading != "apart":
         cause = "one waited for the other" if failure.timed_out else clean_text(failure.raised.cause)
         measurement.load_again("apart", notices.one_after_the_other(cause))

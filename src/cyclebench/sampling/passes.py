@@ -128,8 +128,8 @@ async def report(
     if task.check:
         task.check(task.sides[side], reported)
     readings.returned, readings.tally = reported.outcome.returned, reported.outcome.tally
-    # Fresh inputs are never reused, and a suite knows its own state.
-    if not loaded.fresh and not task.sides[side].suite:
+    # Fresh inputs are never reused, and a built-in suite knows its own state.
+    if not loaded.fresh and not task.is_fixed and (task.in_suite or not task.sides[side].suite):
         readings.first_ticks, readings.first_faults = loaded.first_ticks, loaded.first_faults
     if reported.outcome.is_lazy:
         measurement.note(side, notices.LAZY_RESULT)

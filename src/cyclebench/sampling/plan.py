@@ -27,6 +27,8 @@ class Settings(NamedTuple):
     trials: int | None = None
     seed: int = 0
     jobs: int | None = None
+    why_not_fork: str | None = None
+    """Why live targets must be measured in the caller, where only the caller knows."""
 
     def check(self) -> "Settings":
         for name, seconds in (("budget", self.budget_s), ("timeout", self.timeout_s)):
@@ -58,6 +60,15 @@ class Task(NamedTuple):
     apart: bool = False
     """Whether its sides are known to be in each other's way, and must run one after the other."""
 
+    @property
+    def is_fixed(self) -> bool:
+        return any(each.is_fixed for each in self.sides)
+
+    @property
+    def in_suite(self) -> bool:
+        """Whether a project's own framework runs it."""
+        return any(each.provider.is_suite for each in self.sides)
+
     def size_of(self, side: int) -> int | None:
         target = self.sides[side]
         return target.sizes(None)[0] if target.size_use in ("none", "fixed") else self.size
@@ -69,12 +80,17 @@ Plan = Sequence[Task]
 
 def plan_runs(targets: Iterable[Target], sizes: Sequence[int] | None) -> list[Plan]:
     """A plan for each target, so that none sees what another left behind."""
-    plans: dict[object, list[Task]] = {}
-    for position, target in enumerate(targets):
-        plans.setdefault(target.suite or position, []).extend(
-            Task([target], size) for size in target.sizes(sizes)
-        )
-    return list(plans.values())
+    return merge_suites([Task([target], size) for size in target.sizes(sizes)] for target in targets)
+
+
+def merge_suites(plans: Iterable[Plan]) -> list[Plan]:
+    """The rows of a suite share a plan, and so their start-up, if they have the same sides and are sampled alike."""
+    merged: dict[object, list[Task]] = {}
+    for position, plan in enumerate(plans):
+        sides = plan[0].sides
+        alike = sides[0].suite, *(each.side for each in sides), plan[0].is_fixed, not sides[0].value_unit
+        merged.setdefault(alike if sides[0].suite else position, []).extend(plan)
+    return list(merged.values())
 
 
 def plan_comparison(sides: Sequence[Target], sizes: Sequence[int] | None) -> Plan:
@@ -82,6 +98,8 @@ def plan_comparison(sides: Sequence[Target], sizes: Sequence[int] | None) -> Pla
         raise UsageError(
             f"{len(sides)} targets are more than one comparison takes", f"pick {MAX_SIDES} at most, with -k"
         )
+    if len({side.value_unit for side in sides}) > 1:
+        raise UsageError("these benchmarks are measured in different units", "pick those of one kind with -k")
     own = [
         size
         for side in sides
@@ -98,7 +116,9 @@ def blank_side(task: Task, side: int, latency: bool) -> Side:
     benchmark = Benchmark(
         id=target.id,
         name=target.name,
-        mode="latency" if latency else "throughput",
+        status="failed" if target.error else "ok",
+        error=target.error,
+        mode="latency" if latency and not task.is_fixed else "throughput",
         size=size,
         group=target.group,
         side=target.side,
@@ -108,4 +128,5 @@ def blank_side(task: Task, side: int, latency: bool) -> Side:
         notices=[*target.notices, *([notices.unavailable(target.absent)] if target.absent else [])],
         disassembly=list(target.disassembly),
     )
+    benchmark.info |= {"value_unit": target.value_unit} if target.value_unit else {}
     return Side(benchmark=benchmark, interpreted=target.provider.interpreted)

@@ -20,11 +20,12 @@ from cyclebench.errors import MachineError
 from cyclebench.machine.affinity import allowed_cpus, set_cpus
 from cyclebench.sampling.host import Failure
 from cyclebench.switches import debug, disabled
-from cyclebench.targets.target import Target
+from cyclebench.targets.target import Interpreter, Target
 from cyclebench.worker import resources, wire
 from cyclebench.worker.commands import Commands
-from cyclebench.worker.main import describe_error, supervise
+from cyclebench.worker.main import supervise
 from cyclebench.worker.messages import Channel, Raised, Request, Start
+from cyclebench.worker.server import describe_error
 
 START_TIMEOUT_S = 60.0
 EXIT_PATIENCE_S = 2.0
@@ -34,6 +35,11 @@ MAX_OUTPUT_BYTES = 1 << 24
 # The package's folders follow the two descriptors. Without `site`, nothing else would find it.
 _FIND_BARE = "p = sys.modules['cyclebench'] = type(sys)('cyclebench'); p.__path__ = sys.argv[3:]"
 _FIND = "sys.path.append(sys.argv[3])"
+# Another environment may have another version of cyclebench, and an editable install of it comes before the path.
+_FIND_LENT = (
+    "sys.path.insert(0, sys.argv[3]); "
+    "sys.meta_path[:] = [f for f in sys.meta_path if 'cyclebench' not in f.__module__]"
+)
 
 _SIGNAL_REMEDIES = {
     "SIGSEGV": "it touched memory that is not its own, such as the guard page after a buffer",
@@ -49,7 +55,7 @@ def now_s() -> float:
 
 def launch_of(sides: Mapping[int, Target]) -> object:
     """All that fresh workers for these sides depend on."""
-    return [(side, each.provider.interpreted, each.project) for side, each in sides.items()]
+    return [(side, each.provider.interpreted, each.project, each.interpreter) for side, each in sides.items()]
 
 
 class ChildWorkers:
@@ -201,7 +207,8 @@ class ChildWorkers:
 
 def _modules_for(sides: Mapping[int, Target]) -> list[str]:
     modules = {type(each.provider).__module__ for each in sides.values()}
-    return [*modules, *["cyclebench.worker.evidence"] * any(each.project for each in sides.values())]
+    modules |= {name for each in sides.values() for name in each.provider.preloads}
+    return [*sorted(modules), *["cyclebench.worker.evidence"] * any(each.project for each in sides.values())]
 
 
 def _pipe(reader: contextlib.ExitStack, writer: contextlib.ExitStack) -> tuple[int, int]:
@@ -220,38 +227,50 @@ class FreshWorkers(ChildWorkers):
     def _launch(
         self, sides: Mapping[int, Target], start: Start, status: int, theirs: contextlib.ExitStack
     ) -> None:
-        bare = not any(each.provider.interpreted for each in sides.values())
-        folders = list(dict.fromkeys([*cyclebench.__path__, os.path.dirname(_core.__file__)]))
-        flags = ["-S"] if bare else subprocess._args_from_interpreter_flags()  # type: ignore[attr-defined]
-        code = f"import sys; {_FIND_BARE if bare else _FIND}; from {self._main_module} import main; main()"
         environment = {**os.environ}
         if environment.get("PYTHONHASHSEED", "random") in ("", "random"):
             environment["PYTHONHASHSEED"] = str(1 + start.layout % 0xFFFFFFFF)
-        interpreters: dict[tuple[tuple[str, str], ...], list[Channel]] = {}
+        alike: dict[tuple[Interpreter | None, tuple[tuple[str, str], ...]], list[Channel]] = {}
         # Which side is forked first varies too.
         for channel in start.channels[:: 1 if start.layout & 256 else -1]:
-            interpreters.setdefault(
-                tuple(channel.project.loader_environment.items()) if channel.project else (), []
-            ).append(channel)
-        for loader_environment, start.channels in interpreters.items():
+            loader_environment = tuple(channel.project.loader_environment.items()) if channel.project else ()
+            alike.setdefault((sides[channel.side].interpreter, loader_environment), []).append(channel)
+        is_bare, our_path = not any(each.provider.interpreted for each in sides.values()), start.path
+        for (interpreter, loader_environment), start.channels in alike.items():
             lifeline, ours = _pipe(theirs, self._cleanup)
             own = [
                 end
                 for each in start.channels
                 for end in (each.requests, each.replies, each.output, each.turns)
             ]
-            arguments = [str(lifeline), str(status), *(folders if bare else [os.path.dirname(folders[0])])]
+            start.path = our_path[:1] if interpreter else our_path
             process = subprocess.Popen(
-                [*self._launcher(), sys.executable, *flags, "-P", "-c", code, *arguments],
+                [*self._launcher(), *self._command(interpreter, is_bare, lifeline, status)],
                 stdin=subprocess.DEVNULL,
                 stdout=start.channels[0].output,
                 stderr=start.channels[0].output,
                 pass_fds=[lifeline, status, *own, *(end for end in start.hand_to if end >= 0)],
                 start_new_session=True,
-                env=environment | dict(loader_environment),
+                env=environment
+                | dict(loader_environment)
+                | dict(interpreter.environment if interpreter else ()),
             )
             self._on_close(ours, process.wait)
             wire.send(ours, start)
+
+    def _command(
+        self, interpreter: Interpreter | None, is_bare: bool, lifeline: int, status: int
+    ) -> list[str]:
+        folders = list(dict.fromkeys([*cyclebench.__path__, os.path.dirname(_core.__file__)]))
+        flags = subprocess._args_from_interpreter_flags()  # type: ignore[attr-defined]
+        if interpreter:
+            python, find, folders = [interpreter.executable], _FIND_LENT, [interpreter.lent]
+        elif is_bare:
+            python, find = [sys.executable, "-S"], _FIND_BARE
+        else:
+            python, find, folders = [sys.executable, *flags], _FIND, [os.path.dirname(folders[0])]
+        code = f"import sys; {find}; from {self._main_module} import main; main()"
+        return [*python, "-P", "-c", code, str(lifeline), str(status), *folders]
 
     def _launcher(self) -> list[str]:
         """The program that runs the interpreter, if any."""

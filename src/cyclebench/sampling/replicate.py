@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from cyclebench.analysis.raw_samples import Readings
 from cyclebench.analysis.select import clean_samples, is_judged_by_canary
 from cyclebench.model import notices
-from cyclebench.sampling import passes, survey
+from cyclebench.sampling import fixed, passes, survey
 from cyclebench.sampling.failures import blame
 from cyclebench.sampling.host import Failure
 from cyclebench.sampling.measurement import Measurement
@@ -28,6 +28,14 @@ class Job:
     is_alone: bool
     layout: int = 0
     group: WorkerGroup | None = None
+    tasks: int = 1
+    shared_start_s: float = 0.0
+    """Each task's share of the time that a suite took to start."""
+
+    async def finish(self) -> None:
+        if self.group:
+            await self.group.quit()
+        self.end_workers()
 
     def end_workers(self) -> None:
         group, self.group = self.group, None
@@ -53,9 +61,10 @@ class Replicates:
         self._rig, self._host, self._plan, self._goal, self._passes = rig, rig.host, plan, goal, counted
         self._start_s, targets = self._host.now_s(), plan[0].task.sides
         is_live = any(each.provider.is_live for each in targets)
-        why_in_caller = self._host.why_not_fork() if is_live else None
+        why_in_caller = rig.settings.why_not_fork or self._host.why_not_fork() if is_live else None
         self._in_caller = bool(why_in_caller)
-        jobs = 1 if rig.settings.trials or self._in_caller else rig.settings.jobs
+        is_serial = rig.settings.trials or self._in_caller or plan[0].task.is_fixed
+        jobs = 1 if is_serial else rig.settings.jobs or (1 if plan[0].task.in_suite else None)
         self.overlap = Overlap(self._host.machine, jobs, len(targets))
         self._retrying: list[tuple[WorkerGroup, dict[int, Readings]]] = []
         """Those that sampled on a shared core. Kept alive to retry, because quiet periods are shorter than start-up."""
@@ -83,13 +92,14 @@ class Replicates:
 
     async def take(self, wanted: list[Measurement], job: Job) -> None:
         """Give each task one more replicate. They share their workers for as long as those live."""
-        job.layout = self._rig.random.getrandbits(48) | 1 << 48
+        job.layout, job.tasks = self._rig.random.getrandbits(48) | 1 << 48, len(wanted)
         try:
             for measurement in wanted:
                 if measurement.sides() and not measurement.done:
                     await self._attempt(
                         _Visit(measurement, measurement is wanted[-1], self._host.now_s()), job
                     )
+            await job.finish()
         finally:
             job.end_workers()
 
@@ -113,34 +123,46 @@ class Replicates:
         for part in apart if measurement.loading == "apart" else [sides]:
             group = await self._load(visit, job, part)
             if replicates is not measurement.raw.replicates or sides != measurement.sides():
+                await group.unload()
                 return  # The task has started again, or lost a side.
-            await self._sample(visit, group)
+            await (self._sample_fixed if measurement.task.is_fixed else self._sample)(visit, group)
+            await group.unload()
         start_s = max(self._host.now_s() - visit.start_s - visit.sampling_s, 0)
         measurement.start_s = (measurement.start_s + start_s) / 2
         is_wanted = replicates is measurement.raw.replicates and not measurement.done
-        if is_wanted and survey.confirm(measurement, visit.taken):
+        if is_wanted and (fixed if measurement.task.is_fixed else survey).confirm(measurement, visit.taken):
             self._add(visit, job)
 
     async def _load(self, visit: _Visit, job: Job, sides: list[int]) -> WorkerGroup:
         measurement, task = visit.measurement, visit.measurement.task
+        may_clash = measurement.loading == "together" and not measurement.raw.replicates
+        patience_s, start_s = LOCK_PATIENCE_S if may_clash else None, self._host.now_s()
         if not job.group or set(job.group.loaded) != set(sides):
-            job.end_workers()
-            ahead = len(task.sides) == 1 and self.overlap.is_serial
+            await job.finish()
+            ahead = len(task.sides) == 1 and self.overlap.is_serial and not task.in_suite
             workers = self._host.start(
                 {side: task.sides[side] for side in sides}, job.layout, self._in_caller, ahead
             )
-            job.group = WorkerGroup(workers, self._rig, job.cpu)
+            job.group, start_s = WorkerGroup(workers, self._rig, job.cpu), self._host.now_s()
             self._start_s -= workers.earlier_s
             visit.start_s -= workers.earlier_s
+            await job.group.start_suites(task, sides, patience_s)
+            if task.in_suite and measurement.loading != "apart":
+                job.shared_start_s = (self._host.now_s() - start_s) / job.tasks
+                visit.start_s += job.shared_start_s * job.tasks
+        visit.start_s -= job.shared_start_s
         needs_quiet = not measurement.sizes or (len(sides) > 1 and not measurement.sizes.held)
-        may_clash, start_s = (
-            measurement.loading == "together" and not measurement.raw.replicates,
-            self._host.now_s(),
-        )
-        await job.group.load(task, sides, QUIET_S * needs_quiet, LOCK_PATIENCE_S if may_clash else None)
+        await job.group.load(task, sides, QUIET_S * needs_quiet, patience_s)
         if measurement.waited_to_load and self._host.now_s() - start_s > LOCK_PATIENCE_S:
             measurement.load_again("patiently")  # It is as slow alone.
         return job.group
+
+    async def _sample_fixed(self, visit: _Visit, group: WorkerGroup) -> None:
+        """Every replicate makes the same calls, so each is as long as any can be, and all its time is its cost."""
+        taken = await fixed.take_fixed(group, visit.measurement, self._passes)
+        visit.taken, visit.effort = visit.taken | taken, Effort(0.0, is_long=True)
+        for side, each in taken.items():
+            visit.reports.append(await passes.report(group, visit.measurement, side, each.readings))
 
     async def _sample(self, visit: _Visit, group: WorkerGroup) -> None:
         measurement, loaded_s, allowance_s = visit.measurement, self._host.now_s(), self._goal.allowance_s
@@ -191,6 +213,8 @@ class Replicates:
             raw.replicate_s = (
                 measurement.start_s + measurement.sizes.round_s + 1.5 * min(measurement.start_s, 0.25)
             )
+        if measurement.task.in_suite and any(each.holds_resources for each in visit.reports):
+            self.overlap.forbid()
         if visit.is_last:
             self.overlap.add(raw, replicate, visit.reports, job.is_alone)
         if self.overlap.disagrees:
@@ -204,6 +228,7 @@ class Replicates:
             and len(self._plan) == 1
             and self.overlap.is_serial
             and not self._in_caller
+            and not measurement.task.in_suite
         ):
             (reported,) = visit.reports
             goal.can_retry = not reported.holds_resources and (reported.resident_bytes or 0) < MAX_IDLE_BYTES

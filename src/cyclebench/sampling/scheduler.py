@@ -6,9 +6,13 @@ import random
 from collections.abc import Callable, Coroutine, Iterator
 from typing import Any
 
+from msgspec.structs import replace
+
 from cyclebench.analysis.benchmarks import VERDICT_REPLICATES
 from cyclebench.analysis.raw_samples import Criteria, RawSamples
 from cyclebench.counters.notices import count_notices
+from cyclebench.model import notices
+from cyclebench.model.metrics import VALUE
 from cyclebench.sampling.calibration import Calibrator
 from cyclebench.sampling.host import Host, Workers
 from cyclebench.sampling.measurement import Measurement
@@ -17,6 +21,7 @@ from cyclebench.sampling.plan import Plan, Settings, Task, blank_side
 from cyclebench.sampling.replicate import Job, Replicates
 from cyclebench.sampling.stopping.goal import Goal
 from cyclebench.sampling.stopping.precision import Precision
+from cyclebench.sampling.stopping.repeats import Repeats
 from cyclebench.sampling.stopping.trials import Trials
 from cyclebench.sampling.stopping.verdicts import Verdicts
 from cyclebench.sampling.worker_group import Rig
@@ -67,7 +72,7 @@ class Scheduler:
             cycles_scope=self._cycles.scopes.get("cycles"),
             events={event: self.events.scopes.get(event) for event in self._settings.events},
             criteria=criteria or Criteria(),
-            more_replicates="Raise --trials.",
+            more_replicates="Raise --trials." if self._settings.trials else "Let the run finish.",
             notices=list(task.notices),
         )
         raw.why_not_counted = self._cycles.unavailable.get("cycles", raw.why_not_counted)
@@ -75,30 +80,46 @@ class Scheduler:
 
     def record(self, plan: Plan, criteria: Criteria | None) -> Iterator[RawSamples]:
         """Each task's recording, as soon as it and those before it are finished."""
+        if criteria and plan[0].sides[0].value_unit:
+            criteria = replace(criteria, metric=VALUE)
         measurements = [self.new_measurement(task, criteria) for task in plan]
-        goal, running = self._goal(measurements, criteria), Running()
-        with contextlib.ExitStack() as stack:
-            replicates = stack.enter_context(
-                contextlib.closing(Replicates(self.rig, measurements, goal, self.passes))
-            )
-            for each in measurements:
-                while not each.done:
-                    self._advance(
-                        [other for other in measurements if not other.done], goal, replicates, running, stack
-                    )
-                for side in each.sides():
-                    each.raw.sides[side].benchmark.notices += [
-                        *self.events.notices,
-                        *count_notices(self.events.unavailable),
-                    ]
-                yield each.raw
+        goal, running, waiting = self._goal(measurements, criteria), Running(), list(measurements)
+        try:
+            with contextlib.ExitStack() as stack:
+                replicates = stack.enter_context(
+                    contextlib.closing(Replicates(self.rig, measurements, goal, self.passes))
+                )
+                while waiting:
+                    while not waiting[0].done:
+                        self._advance(
+                            [each for each in waiting if not each.done], goal, replicates, running, stack
+                        )
+                    yield self._recording(waiting.pop(0))
+        except KeyboardInterrupt:
+            # A suite's tests advance together, so none is finished much before the rest.
+            kept = (each for each in waiting if each.done or (each.task.in_suite and each.raw.replicates))
+            yield from map(self._recording, kept)
+            raise
         self._gate_left_s -= replicates.elapsed_s
         in_vain = isinstance(goal, Precision) and all(goal.lingers(each) for each in measurements)
         self._vain_waits = self._vain_waits + 1 if in_vain else 0
 
+    def _recording(self, measurement: Measurement) -> RawSamples:
+        noted = [*self.events.notices, *count_notices(self.events.unavailable)]
+        if measurement.task.is_fixed and self._settings.events:
+            measurement.raw.events = dict.fromkeys(self._settings.events)
+            noted = [
+                notices.cannot_count(self._settings.events, "its suite leaves no calls to count them in")
+            ]
+        for side in measurement.sides():
+            measurement.raw.sides[side].benchmark.notices += noted
+        return measurement.raw
+
     def _goal(self, plan: list[Measurement], criteria: Criteria | None) -> Goal:
         trials, budget_s = self._settings.trials, self._settings.budget_s
-        if trials:
+        if plan[0].task.is_fixed and not criteria:
+            return Repeats(len(plan), budget_s)
+        if trials and not plan[0].task.is_fixed:
             return Trials(trials, budget_s, VERDICT_REPLICATES if criteria else FEWEST_REPLICATES)
         if not criteria:
             return Precision(plan, budget_s, self._vain_waits < MAX_VAIN_WAITS)

@@ -1,5 +1,6 @@
 """One replicate's workers, with a task loaded. Its steps are coroutines, so that several replicates can run at once."""
 
+import contextlib
 import math
 import random
 import types
@@ -13,7 +14,19 @@ from cyclebench.counters.spec import Spec
 from cyclebench.sampling.calibration import Calibrator
 from cyclebench.sampling.host import Failure, Host, Workers
 from cyclebench.sampling.plan import Settings, Task
-from cyclebench.worker.messages import Load, Loaded, Request, Sample, Sampled, Search
+from cyclebench.targets.bodies import Ended
+from cyclebench.worker.messages import (
+    Inspect,
+    Load,
+    Loaded,
+    Quit,
+    Raised,
+    Request,
+    Sample,
+    Sampled,
+    Search,
+    Unload,
+)
 
 T = TypeVar("T")
 
@@ -88,31 +101,68 @@ class WorkerGroup:
         self.host, self.calibrator, self.settings, self._order = rig
         self.cpu: int | None = None
         self.loaded: dict[int, Loaded] = {}
+        self._suites: list[int] = []
+        self._timeout_s = self.settings.timeout_s
 
     async def ask(self, side: int, request: Request[T], timeout_s: float | None = None) -> T:
-        return (await ask_all(self.workers, {side: request}, timeout_s or self.settings.timeout_s))[side]
+        return (await ask_all(self.workers, {side: request}, timeout_s or self._timeout_s))[side]
+
+    async def _ask_each(self, requests: Mapping[int, Request[T]], patience_s: float | None) -> dict[int, T]:
+        """With `patience_s`, a side that takes that much longer than those before it is taken to wait for their lock."""
+        replies, start_s = dict[int, T](), self.host.now_s()
+        try:
+            for side in self._order.sample(list(requests), len(requests)):
+                limit_s = self._timeout_s
+                if patience_s and replies:
+                    limit_s = min(patience_s + 5 * (self.host.now_s() - start_s), limit_s)
+                replies[side] = await self.ask(side, requests[side], limit_s)
+        except Failure as failure:
+            failure.while_loading = True
+            raise
+        return dict(sorted(replies.items()))
+
+    async def start_suites(self, task: Task, sides: Sequence[int], patience_s: float | None) -> None:
+        """Have each side's framework collect its benchmarks: all at once, when they are known not to clash."""
+        self._suites = [side for side in sides if task.sides[side].provider.is_suite]
+        requests = {side: Inspect(task.sides[side].provider) for side in self._suites}
+        if patience_s:
+            await self._ask_each(requests, patience_s)
+        elif requests:
+            await ask_all(self.workers, requests, self._timeout_s)
 
     async def load(
         self, task: Task, sides: Sequence[int], quiet_s: float = 0.0, patience_s: float | None = None
     ) -> None:
-        """With `patience_s`, a side that takes that much longer than those before it is taken to wait for their lock."""
-        self.cpu, self.loaded, start_s = None, {}, self.host.now_s()
-        for side in self._order.sample(sides, len(sides)):
-            target, settings = task.sides[side], self.settings
+        self.cpu, self.loaded, settings, requests = None, {}, self.settings, {}
+        self._timeout_s = max(settings.timeout_s, *(each.timeout_s for each in task.sides))
+        for side in sides:
+            target = task.sides[side]
             # Unpinned, because a library sizes its thread pool by the CPUs that it sees, and threads inherit them.
             cpus = [self._home] if target.fills_caches else list(settings.cpus)
-            request = Load(
-                target.provider, task.size_of(side), settings.seed, bool(settings.trials), quiet_s=quiet_s
+            requests[side] = Load(
+                target.provider,
+                task.size_of(side),
+                settings.seed,
+                bool(settings.trials),
+                cpus if self.host.machine.can_pin else [],
+                quiet_s,
+                hz=self.calibrator.hz,
             )
-            request.cpus, limit_s = cpus if self.host.machine.can_pin else [], settings.timeout_s
-            if patience_s and self.loaded:
-                limit_s = min(patience_s + 5 * (self.host.now_s() - start_s), limit_s)
-            try:
-                self.loaded[side] = await self.ask(side, request, limit_s)
-            except Failure as failure:
-                failure.while_loading = True
-                raise
-        self.loaded = dict(sorted(self.loaded.items()))
+        for side, reply in (await self._ask_each(requests, patience_s)).items():
+            if isinstance(reply, Ended):
+                raise Failure(side, Raised(f"it ran before, and was skipped this time: {reply.skipped}"))
+            self.loaded[side] = reply
+
+    async def unload(self) -> None:
+        """A test's assertions and teardown come now, and may still fail it."""
+        for side in self._suites:
+            await self.ask(side, Unload())
+
+    async def quit(self) -> None:
+        """Let the suites tear down what their tests shared. That is no benchmark's failure."""
+        with contextlib.suppress(Failure):
+            for side in self._suites:
+                await self.ask(side, Quit())
 
     async def _take_turns(self, requests: Mapping[int, Sample], sizes: BatchSizes) -> dict[int, Sampled]:
         """A side that is kept waiting can hold a lock in a thread or a child, so the others are not waited for long."""
@@ -122,7 +172,7 @@ class WorkerGroup:
         first_s = max(each.first_ticks for each in self.loaded.values()) / self.calibrator.hz
         patience_s = LOCK_PATIENCE_S + 10 * max(first_s, sizes.round_s) if may_deadlock else math.inf
         try:
-            return await ask_all(self.workers, requests, min(self.settings.timeout_s, patience_s))
+            return await ask_all(self.workers, requests, min(self._timeout_s, patience_s))
         except Failure as failure:
             failure.while_others_wait = failure.timed_out and may_deadlock
             raise

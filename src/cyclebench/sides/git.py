@@ -61,6 +61,32 @@ def find_commit(checkout: Path, revision: str) -> str:
     return done.stdout.decode().strip()
 
 
+def head(checkout: Path) -> tuple[str | None, bool]:
+    """The working tree's commit, and whether it has changed since."""
+    commit = _git(checkout, "rev-parse", "--verify", "--quiet", "HEAD").stdout.decode().strip()
+    return commit or None, bool(_git(checkout, "status", "--porcelain", "--untracked-files=no").stdout)
+
+
+def is_ancestor(checkout: Path, older: str, newer: str) -> bool:
+    return not _git(checkout, "merge-base", "--is-ancestor", older, newer).returncode
+
+
+def first_parents(checkout: Path, after: str, last: str) -> list[str]:
+    """The commits that `last` has and `after` lacks, oldest first, without those that merges brought in."""
+    return _output(checkout, "rev-list", "--first-parent", "--reverse", f"{after}..{last}").decode().split()
+
+
+def parents(checkout: Path, commit: str) -> list[str]:
+    return _output(checkout, "rev-parse", f"{commit}^@").decode().split()
+
+
+def subject(checkout: Path, commit: str) -> str:
+    said = _output(
+        checkout, "log", "-1", "--no-show-signature", "--encoding=UTF-8", "--format=%s", commit, "--"
+    )
+    return said.decode(errors="replace").strip()
+
+
 def export(checkout: Path, commit: str, folder: Path) -> None:
     """Write the commit's files into `folder`, through an index of our own, with its submodules."""
     folder.mkdir(parents=True, exist_ok=True)

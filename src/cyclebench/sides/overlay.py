@@ -4,22 +4,87 @@ import difflib
 import filecmp
 import os
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from pathlib import Path
 
 from cyclebench.model import Notice, notices
 from cyclebench.sides.trees import Tree, copy_file
+from cyclebench.targets.project_suites import ASV_BENCHMARK, PYTEST_BENCHMARK
 from cyclebench.text import clean_text
 
 _BENCHMARK_PATH = re.compile(r"(^|[/_.-])(bench|perf([/_.-]|ormance)|tests?[/_.-])", re.IGNORECASE)
 _BENCHMARK_FOLDERS = ("bench", "benches", "benchmark", "benchmarks")
+_TEST = re.compile(r"^\s*(async\s+)?def\s+(test|bench)", re.MULTILINE)
+_TEST_FILE = re.compile(r"test_.*\.py|.*_test\.py")
 _IMPORTED = re.compile(r"^\s*(?:from\s+(\S+)\s+import|import\s+([\w., ]+))", re.MULTILINE)
 _INCLUDED = re.compile(r'^\s*#\s*include\s*[<"]([^">]+)', re.MULTILINE)
 _LOADS_CODE = {"ctypes", "cffi", "importlib", "subprocess", ""}
 _DEFINITION = re.compile(r"^(?:class\s+(\w+)|(?=[A-Za-z_])[^=(]*?(\w+)\s*\()")
 
 
-def share_benchmark(
+class Overlay:
+    """Gives a revision the working tree's benchmark files, and can take them back."""
+
+    def __init__(self, tree: Tree, working_files: Collection[str]) -> None:
+        self._tree, self._working_files = tree, working_files
+        self._named: Collection[Path] = ()
+        self._added: set[Path] = set()
+        self.notices: dict[Path, Notice] = {}
+        """For each file that has changed: whose version the revision runs."""
+
+    def share(self, named: Mapping[Path, str | None], suite_folders: Collection[Path], linked: bool) -> None:
+        """`named` has each benchmark file, with the function that was named in it."""
+        tree, self._named = self._tree, named
+        self._added = {name for name in named if not (tree.root / name).is_file()}
+        self.notices |= _share_helpers(named, suite_folders, tree, self._working_files)
+        for name, function in named.items():
+            if notice := _share_benchmark(name, function, tree, self._working_files, linked):
+                self.notices[name] = notice
+
+    def own_text(self, name: Path) -> str:
+        """Of the revision's own version of a file."""
+        files = (_set_aside(self._tree, name), self._tree.root / name) if name not in self._added else ()
+        return next((path.read_text(errors="replace") for path in files if path.is_file()), "")
+
+    def take_back(self, names: Collection[Path], side: str, reason: str) -> bool:
+        """Restore these files and all helpers, because they cannot run at `side`. Says whether that changed any."""
+        replaced = [
+            each
+            for each in self.notices
+            if _set_aside(self._tree, each).exists() and (each in names or each not in self._named)
+        ]
+        for each in replaced:
+            _set_aside(self._tree, each).replace(self._tree.root / each)
+            self.notices[each] = notices.own_benchmark(clean_text(str(each)), side, reason)
+        return bool(replaced)
+
+
+def pytest_files(checkout: Path, working_files: Collection[str]) -> list[Path]:
+    """The test files that seem to hold a benchmark. pytest itself says later which do."""
+    return [
+        Path(name)
+        for name in working_files
+        if name.endswith(".py")
+        and _BENCHMARK_PATH.search(name)
+        and os.path.basename(name) != "conftest.py"
+        and (checkout / name).is_file()
+        and _TEST.search(text := (checkout / name).read_text(errors="replace"))
+        and PYTEST_BENCHMARK.search(text)
+    ]
+
+
+def asv_files(checkout: Path, folder: Path, working_files: Collection[str]) -> list[Path]:
+    inside = (
+        Path(name) for name in working_files if name.endswith(".py") and Path(name).is_relative_to(folder)
+    )
+    return [
+        name
+        for name in inside
+        if (checkout / name).is_file() and ASV_BENCHMARK.search((checkout / name).read_text(errors="replace"))
+    ]
+
+
+def _share_benchmark(
     name: Path, function: str | None, old: Tree, project: Collection[str], linked: bool
 ) -> Notice | None:
     """Give the revision the working tree's file `name`, unless it is the code under test. Says which, if it differs.
@@ -41,36 +106,43 @@ def share_benchmark(
     stands_alone = not linked and not _uses_project(after, name, project)
     if stands_alone or (not looks_like_one and _changes_other_functions(before, after)):
         return notices.own_file(clean_text(str(name)))
-    copy_file(theirs, set_aside(old, name))
+    copy_file(theirs, _set_aside(old, name))
     copy_file(ours.resolve(), theirs)
     return notices.shared_file(clean_text(str(name)))
 
 
-def share_helpers(names: Collection[Path], old: Tree, project: Collection[str]) -> dict[Path, Notice]:
+def _share_helpers(
+    names: Collection[Path], suite_folders: Collection[Path], old: Tree, project: Collection[str]
+) -> dict[Path, Notice]:
     """Give the revision the helpers and data beside the targets' files, if those are in a folder of benchmarks."""
     found = {}
-    for folder in {name.parent for name in names if _BENCHMARK_PATH.search(f"{name.parent.as_posix()}/")}:
+    beside = {name.parent for name in names if _BENCHMARK_PATH.search(f"{name.parent.as_posix()}/")}
+    # A suite's conftest.py may lie above its files.
+    above = {
+        each for name in names for each in name.parents if each.name in _BENCHMARK_FOLDERS and suite_folders
+    }
+    for folder in sorted({*beside, *above, *(each for each in suite_folders if each != Path())}):
         inside = [Path(each) for each in project if Path(each).is_relative_to(folder)]
         outside = [each for each in project if not Path(each).is_relative_to(folder)]
         # A folder that uses nothing else of the project's holds the code under test itself.
-        is_shared = folder.name in _BENCHMARK_FOLDERS and any(
+        is_shared = (folder.name in _BENCHMARK_FOLDERS or folder in suite_folders) and any(
             _uses_project((old.checkout / each).read_text(errors="replace"), each, outside)
             for each in inside
             if each in names or each.suffix == ".py"
         )
-        for name in (each for each in inside if each not in names):
+        for name in (each for each in inside if each not in names and not _TEST_FILE.fullmatch(each.name)):
             ours, theirs = old.checkout / name, old.root / name
             if not os.path.lexists(theirs):
                 copy_file(ours, theirs)
             elif ours.is_file() and theirs.is_file() and not filecmp.cmp(ours, theirs, shallow=False):
                 found[name] = (notices.shared_file if is_shared else notices.own_file)(clean_text(str(name)))
                 if is_shared:
-                    copy_file(theirs, set_aside(old, name))
+                    copy_file(theirs, _set_aside(old, name))
                     copy_file(ours, theirs)
     return found
 
 
-def set_aside(old: Tree, name: Path) -> Path:
+def _set_aside(old: Tree, name: Path) -> Path:
     """Where the revision's own version of a shared file is kept."""
     return old.scratch / "replaced" / name
 

@@ -7,7 +7,7 @@ from collections.abc import Collection
 from pathlib import Path
 
 from cyclebench.errors import MachineError
-from cyclebench.sides.trees import Tree, environment_folders
+from cyclebench.sides.trees import Tree
 from cyclebench.targets.bodies.native import NativeCode
 from cyclebench.targets.native.compiler import inputs_of
 from cyclebench.targets.target import Target
@@ -38,15 +38,14 @@ class Proof:
             "code", [*reported.modules, *(reported.libraries or ()), *_compiled_inputs(tree, target)]
         ):
             if not tree.owns(path) and any(
-                is_project_file(path, str(root), environment_folders())
-                for root in (other.root, tree.checkout)
+                is_project_file(path, str(root), tree.apart_from) for root in (other.root, tree.checkout)
             ):
                 raise MachineError(
                     f"{target.name} at {tree.label} used {path}, which is not that side's own",
                     "refer to project files by relative paths, and give libraries an $ORIGIN run path",
                 )
-        for path in unchecked("read", reported.reads) if is_old else ():
-            if self._differs(path):
+        for path in unchecked("read", reported.reads) if tree.commit else ():
+            if self._differs(path, tree):
                 raise MachineError(
                     f"{target.name} at {tree.label} read {path}, which differs at that revision",
                     "find the project's files from __file__ or the current folder, not by an absolute path",
@@ -60,14 +59,14 @@ class Proof:
                     "put that library's folder in LD_LIBRARY_PATH, or give it an $ORIGIN run path",
                 )
 
-    def _differs(self, path: str) -> bool:
+    def _differs(self, path: str, revision: Tree) -> bool:
         """Whether it is a file or folder of the checkout that the revision lacks, or has with other content."""
         folder, name = os.path.split(path)
         if os.path.basename(folder) == "__pycache__":
             path = os.path.join(os.path.dirname(folder), f"{_stem(name)}.py")
-        name = os.path.relpath(path, self._old.checkout)
-        theirs = self._old.root / name
-        if os.path.isdir(path) and self._new.checkout in (Path(path), *Path(path).parents):
+        name = os.path.relpath(path, revision.checkout)
+        theirs = revision.root / name
+        if os.path.isdir(path) and revision.checkout in (Path(path), *Path(path).parents):
             added = (each for each in self._working_files if name == "." or each.startswith(name + os.sep))
             entries = {os.path.relpath(each, name).partition(os.sep)[0] for each in added}
             before = set(os.listdir(theirs)) if theirs.is_dir() else set()
@@ -75,22 +74,6 @@ class Proof:
         return name in self._working_files and not (
             theirs.is_file() and os.path.isfile(path) and filecmp.cmp(path, theirs, shallow=False)
         )
-
-    def shared_file(self, name: str, before: Reported, after: Reported) -> str | None:
-        """A file that both sides write and then read, if any. Raises if one reads what only the other wrote."""
-        found = None
-        for reader, writer in ((before, after), (after, before)):
-            for path in set(reader.reads) & set(writer.writes):
-                # Libraries keep caches of their own in the home folder.
-                if not os.path.isfile(path) or path.startswith(os.path.expanduser("~/.")):
-                    continue
-                if path not in reader.writes:
-                    raise MachineError(
-                        f"one side of {name} reads {path}, which the other wrote",
-                        "put it under tempfile.gettempdir(), which each side has to itself",
-                    )
-                found = path
-        return found
 
     def check_built(self, target: Target, reported: Reported) -> None:
         """Without --build the revision lacks compiled files, and might quietly fall back on slower code."""
@@ -122,6 +105,23 @@ class Proof:
             *_compiled_inputs(self._new, target),
         ]
         return any(self._new.owns(self._real(path)) for path in paths)
+
+
+def shared_file(name: str, before: Reported, after: Reported) -> str | None:
+    """A file that both sides write and then read, if any. Raises if one reads what only the other wrote."""
+    found = None
+    for reader, writer in ((before, after), (after, before)):
+        for path in set(reader.reads) & set(writer.writes):
+            # Libraries keep caches of their own in the home folder.
+            if not os.path.isfile(path) or path.startswith(os.path.expanduser("~/.")):
+                continue
+            if path not in reader.writes:
+                raise MachineError(
+                    f"one side of {name} reads {path}, which the other wrote",
+                    "put it under tempfile.gettempdir(), which each side has to itself",
+                )
+            found = path
+    return found
 
 
 def _stem(path: str) -> str:

@@ -2,13 +2,15 @@
 
 import os
 import re
+import shlex
 from collections import Counter
 from collections.abc import Iterable
 from pathlib import Path
 
 from cyclebench.errors import UsageError
+from cyclebench.targets.folders import source_files
 from cyclebench.targets.python import file_targets, module_targets, statement_target
-from cyclebench.targets.target import Assembly, Inspect, Statement, Target, TargetOptions, selected
+from cyclebench.targets.target import Assembly, Inspect, Statement, Suite, Target, TargetOptions, selected
 from cyclebench.text import did_you_mean
 
 C_SUFFIXES = (".c",)
@@ -22,7 +24,6 @@ _DEFINES_BENCHMARK = {
     ".py": re.compile(rb"^(?:\xef\xbb\xbf)?[ \t]*(?:(?:async\s+)?def\s+bench_|bench_\w*\s*=)", re.MULTILINE),
     ".c": re.compile(rb"\bbench_\w*\s*[(:#]"),
 }
-_SKIPPED_FOLDERS = {"__pycache__", "node_modules", "site-packages", "build"}
 _FORMS = "give file.py, file.c:function, package.module:function, a folder, -c 'STATEMENT' or a suite's name"
 
 
@@ -30,16 +31,24 @@ class NoBenchmarks(UsageError):
     """A source that loads, and has nothing to measure."""
 
 
-def resolve(named: str | Statement | Assembly, options: TargetOptions, inspect: Inspect) -> list[Target]:
+def resolve(
+    named: str | Statement | Assembly | Suite, options: TargetOptions, inspect: Inspect
+) -> list[Target]:
     """Every target that `named` stands for, before -k."""
     if isinstance(named, Statement):
-        return [statement_target(named.text, options.setup)]
+        return [statement_target(named.text, options.setup, as_text=bool(options.interpreter))]
+    if isinstance(named, Suite):
+        from cyclebench.targets.project_suites import suite_cases
+
+        return suite_cases(named, options, inspect)
     if isinstance(named, Assembly):
         from cyclebench.targets.native.snippet import snippet_target
 
         return [snippet_target(named.text, options)]
 
     source, function = split_target(named)
+    if is_foreign_suite(source) and function is None:
+        check_not_a_suite(source)
     if os.path.isdir(source) and function is None:
         files = benchmark_files(Path(source))
         targets = [each for path in files for each in _file(path, None, options, inspect)]
@@ -51,12 +60,22 @@ def resolve(named: str | Statement | Assembly, options: TargetOptions, inspect: 
         targets = _file(Path(source), function, options, inspect)
     elif function and _MODULE.fullmatch(source) and not source.endswith(SOURCE_SUFFIXES):
         targets = module_targets(source, function, inspect)
+    elif "::" in named and os.path.isfile(named.partition("::")[0]):
+        raise UsageError(f"{named} is a pytest node id", f"use --pytest {shlex.quote(shlex.quote(named))}")
     else:
         raise UsageError(f"no such target: {named!r}", _suggest_file(source))
     if not targets:
         example = "its functions bench_*" if os.path.isdir(source) else f"one, as in {source}:FUNCTION"
         raise NoBenchmarks(f"{source} has no function named bench_*", f"name {example}")
     return targets
+
+
+def is_foreign_suite(source: str) -> bool:
+    """Whether it may be, since it exists and seems to have no `bench_*` function."""
+    if os.path.isdir(source):
+        return not benchmark_files(Path(source))
+    is_python = source.endswith((".py", ".json", ".jsonc")) and os.path.isfile(source)
+    return is_python and not _DEFINES_BENCHMARK[".py"].search(_read(Path(source)))
 
 
 def is_library(source: str) -> bool:
@@ -74,20 +93,23 @@ def split_target(text: str) -> tuple[str, str | None]:
 
 def benchmark_files(folder: Path) -> list[Path]:
     """The sources under `folder` that seem to define a benchmark. No other file is imported or compiled."""
-    found = []
-    for parent, folders, files in os.walk(folder):
-        folders[:] = sorted(
-            name
-            for name in folders
-            if not name.startswith(".")
-            and name not in _SKIPPED_FOLDERS
-            and not os.path.exists(os.path.join(parent, name, "pyvenv.cfg"))
+    return [
+        path
+        for path in source_files(folder, SOURCE_SUFFIXES)
+        if _DEFINES_BENCHMARK.get(path.suffix, _DEFINES_BENCHMARK[".c"]).search(_read(path))
+    ]
+
+
+def check_not_a_suite(source: str) -> None:
+    """For a source that has none of our own benchmarks."""
+    from cyclebench.targets.project_suites import option_for
+
+    if option := option_for(Path(source)):
+        kind = "a pytest" if option == "--pytest" else "an asv"
+        word = shlex.quote(source)
+        raise UsageError(
+            f"{source} is {kind} suite", f"use {option} {shlex.quote(word) if option == '--pytest' else word}"
         )
-        for path in (Path(parent, name) for name in sorted(files) if name.endswith(SOURCE_SUFFIXES)):
-            pattern = _DEFINES_BENCHMARK.get(path.suffix, _DEFINES_BENCHMARK[".c"])
-            if path.is_file() and not path.name.startswith(".") and pattern.search(_read(path)):
-                found.append(path)
-    return found
 
 
 def pick(targets: Iterable[Target], pattern: str | None) -> list[Target]:
@@ -95,7 +117,7 @@ def pick(targets: Iterable[Target], pattern: str | None) -> list[Target]:
     picked = []
     seen: Counter[tuple[str, str | None]] = Counter()
     for target in targets:
-        if selected(target.name, target.id, pattern):
+        if target.error or selected(target.name, target.id, pattern):
             seen[target.id, target.side] += 1
             copy = seen[target.id, target.side]
             picked.append(target if copy == 1 else target._replace(id=f"{target.id}#{copy}"))

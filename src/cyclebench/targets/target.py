@@ -1,5 +1,6 @@
 """A target, as the engine sees it."""
 
+import tempfile
 from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -16,6 +17,17 @@ Inspect = Callable[[Provider, str], list[Found]]
 """Has a worker describe a source, so that the user's code never loads in our own process. The text names it."""
 
 
+class Interpreter(NamedTuple):
+    """The Python that a side's workers run, where it is not ours."""
+
+    executable: str
+    description: str
+    prefixes: tuple[str, ...]
+    lent: str
+    """A folder with the parts of cyclebench that a worker imports, and no other package of ours."""
+    environment: tuple[tuple[str, str], ...]
+
+
 class Target(NamedTuple):
     id: str
     name: str
@@ -28,6 +40,7 @@ class Target(NamedTuple):
     side: str | None = None
     project: Project | None = None
     """Where its code is, if it is one revision's."""
+    interpreter: Interpreter | None = None
     group: str | None = None
     build: Build | None = None
     call: Sequence[str | None] = ()
@@ -42,6 +55,20 @@ class Target(NamedTuple):
     """It is slow to load, and warms one CPU's caches as it does, so it must stay on that CPU."""
     absent: str | None = None
     """Why this machine cannot run it. It is then listed, with no figures."""
+    error: str | None = None
+    """Why it is known to fail."""
+    file: str = ""
+    value_unit: str | None = None
+    """If it gives a number instead of being timed."""
+    timeout_s: float = 0.0
+    """What its suite allows a step, where that is longer than our default."""
+    rounds: tuple[int, int, int] | None = None
+    """If its test fixes the calls: those in a round, the untimed rounds and the timed ones."""
+
+    @property
+    def is_fixed(self) -> bool:
+        """Whether its suite says what to call, so that we choose only the number of replicates."""
+        return bool(self.rounds or self.value_unit)
 
     def sizes(self, wanted: Sequence[int] | None) -> Sequence[int | None]:
         """The sizes to measure at, given those that the user asked for."""
@@ -66,6 +93,11 @@ class TargetOptions(NamedTuple):
     expect: str | None = None
     asm_init: str = ""
     disassemble: bool = False
+    interpreter: Interpreter | None = None
+    scratch: Callable[[], str] = tempfile.mkdtemp
+    """Gives a new folder that lasts as long as the job."""
+    own_timeouts: bool = True
+    """Whether a suite's benchmark may take the longer time that it asks for."""
 
 
 class Statement(NamedTuple):
@@ -78,6 +110,21 @@ class Assembly(NamedTuple):
     """Instructions, as given with --asm."""
 
     text: str
+
+
+class PytestSuite(NamedTuple):
+    """pytest's command line, as given with --pytest."""
+
+    arguments: Sequence[str]
+
+
+class AsvSuite(NamedTuple):
+    """A folder of benchmarks, found from what was given with --asv."""
+
+    folder: str
+
+
+Suite = PytestSuite | AsvSuite
 
 
 def selected(name: str, identifier: str, pattern: str | None) -> bool:

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from typing import Any
 
     from cyclebench.counters.spec import Spec
+    from cyclebench.targets.bodies import Found
     from cyclebench.worker.evidence import Watcher
     from cyclebench.worker.messages import Channel, Hello, Inspect, Load, Report, Request, Search
 
@@ -35,7 +36,8 @@ class Commands:
         self._padding: list[bytes] = []
         self._counters: _core.CounterGroup | None = None
         self._counted: Sequence[Spec] = ()
-        self._own_descriptors = resources.descriptors()
+        self.note_own_files()
+        self._last_ticks: tuple[Sequence[float], int] = (), 1
         self._watcher: Watcher | None = None
         self.body = Body({})
 
@@ -47,6 +49,9 @@ class Commands:
         self._words[wire.SIDE] = self._channel.side
         self._words[wire.HEARTBEAT] += 1
 
+    def note_own_files(self) -> None:
+        self._own_descriptors = resources.descriptors()
+
     def close(self) -> None:
         self._count(())
         body, self.body = self.body, Body({})
@@ -55,22 +60,34 @@ class Commands:
     def hello(self, request: Hello) -> None: ...
 
     def inspect(self, request: Inspect) -> Inspected:
-        watcher = self._watch() if self._channel.project else None
-        return Inspected(request.provider.inspect(), list(watcher.writes) if watcher else ())
+        self.begin_inspection(request)
+        return self.inspected(request.provider.inspect())
+
+    def begin_inspection(self, request: Inspect) -> None:
+        if request.watch:
+            self._watch()
+
+    def inspected(self, found: list[Found]) -> Inspected:
+        return Inspected(found, list(self._watcher.writes) if self._watcher else ())
 
     def load(self, request: Load) -> Loaded:
+        return self.begin(request.provider.load(self.prepare(request)), request)
+
+    def prepare(self, request: Load) -> Context:
         self.close()
         if request.cpus:
             os.sched_setaffinity(0, request.cpus)
         if request.watch:
             self._watch()
         self._shift_heap(leave_holes=True)
-        body = self.body = request.provider.load(
-            Context(request.size, request.seed, self._layout, request.latency)
-        )
+        return Context(request.size, request.seed, self._layout, request.latency, request.hz)
+
+    def begin(self, body: Body, request: Load) -> Loaded:
+        """Make a body's first call."""
+        self.body, self._hz = body, request.hz
         faults = _core.page_faults()
         first_ticks = self.run_once("first")
-        faults = _core.page_faults() - faults
+        first_ticks, faults = body.earlier_call or (first_ticks, _core.page_faults() - faults)
         self._shift_heap(leave_holes=False)
         body.settle()
         self._await_quiet(request.quiet_s)
@@ -86,7 +103,15 @@ class Commands:
             faults,
             resources.threads(),
             resources.has_children(),
+            body.rounds,
+            body.value,
         )
+
+    def finish(self) -> list[float]:
+        """Close the body, and give the seconds for a call in each of its latest samples."""
+        self.close()
+        ticks, loops = self._last_ticks
+        return [each / loops / self._hz for each in ticks]
 
     def _shift_heap(self, leave_holes: bool) -> None:
         """Where objects fall is a bias that only differs between replicates if we make it.
@@ -97,9 +122,10 @@ class Commands:
             noise = hash((self._layout, leave_holes, size_bytes))
             count = noise % (PAGE_BYTES // size_bytes + 8)
             blocks = [bytes(size_bytes - sys.getsizeof(b"")) for _ in range(count + HOLES * leave_holes)]
-            self._padding += [
-                each for at, each in enumerate(blocks) if not leave_holes or hash((noise, at)) >> 8 & 1
-            ]
+            if leave_holes:  # In a random order, since the allocator reuses first what was freed last.
+                for at in sorted(range(len(blocks)), key=lambda at: hash((noise, at)))[::2]:
+                    blocks[at] = b""
+            self._padding += blocks
 
     def _await_quiet(self, limit_s: float) -> None:
         """A thread pool spins for a while after it starts, as OpenBLAS's does at import, even with no work."""
@@ -155,7 +181,9 @@ class Commands:
             counters=counters,
             counted_control=_ROLES.index("empty" if request.counts_over_empty else "overhead"),
         )
-        return memoryview(samples)[:filled]
+        rows = memoryview(samples)[:filled]
+        self._last_ticks = rows.cast("d")[:: sample_bytes // 8], request.loops
+        return rows
 
     def _search(self, request: Sample, search: Search) -> tuple[int | None, bool]:
         """The CPU at which it stops, and whether that core's sibling was busy until now."""
@@ -198,8 +226,13 @@ class Commands:
             reported.uses_resources = self._watch().sees_resources(
                 lambda: self.run_once("body", request.watched_loops)
             )
-        if self._channel.project:
-            from cyclebench.worker.evidence import add_evidence
+        if self._channel.project or self._watcher:
+            from cyclebench.worker import evidence
 
-            add_evidence(reported, self._watcher, self._own_descriptors or [])
+            evidence.add_evidence(reported, self._watcher, self._own_descriptors or [])
+            if self._watcher:
+                reported.packages, reported.path = (
+                    evidence.packages(self._channel.project),
+                    [*map(str, sys.path)],
+                )
         return reported

@@ -5,8 +5,8 @@ from __future__ import annotations
 import os
 import sys
 
-from cyclebench.worker.redirect import READS_LOG, absolute_paths, files_in_event
-from cyclebench.worker.resources import read_proc
+from cyclebench.worker.redirect import READS_LOG, absolute_paths, files_in_event, is_project_file
+from cyclebench.worker.resources import io_calls, read_proc
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -51,14 +51,10 @@ class Watcher:
 
     def sees_resources(self, calls: Callable[[], object]) -> bool:
         """Native code raises no audit event, so the kernel's count of its reads and writes is looked at too."""
-        idle = -_io_calls() + _io_calls()
-        before, events = _io_calls(), self._resource_events
+        idle = -io_calls() + io_calls()
+        before, events = io_calls(), self._resource_events
         calls()
-        return self._resource_events > events or _io_calls() - before > idle
-
-
-def _io_calls() -> int:
-    return sum(int(line.split()[1]) for line in read_proc("io") if line.startswith("sysc"))
+        return self._resource_events > events or io_calls() - before > idle
 
 
 def add_evidence(reported: Reported, watcher: Watcher | None, own_descriptors: list[str]) -> None:
@@ -72,6 +68,7 @@ def add_evidence(reported: Reported, watcher: Watcher | None, own_descriptors: l
             reads.add(os.path.realpath(f"/proc/self/fd/{number}"))
     if watcher:
         reads |= watcher.reads
+        watcher.reads.clear()  # A suite's next test is judged by its own.
         reported.writes, reported.unchecked_child = list(watcher.writes), watcher.unchecked_child
     if watcher and watcher.log and os.path.exists(watcher.log):
         with open(watcher.log, "rb") as log:
@@ -79,6 +76,16 @@ def add_evidence(reported: Reported, watcher: Watcher | None, own_descriptors: l
     reported.reads = list(reads)
     reported.modules = [path for module in list(sys.modules.values()) if (path := _file_of(module))]
     reported.libraries = list({row[5] for row in maps if "x" in row[1]}) if maps else None
+
+
+def packages(project: Project | None) -> list[str]:
+    files = {name: _file_of(module) for name, module in list(sys.modules.items())}
+    theirs = {
+        name.partition(".")[0]
+        for name, path in files.items()
+        if path and not (project and is_project_file(path, project.root, project.apart_from))
+    }
+    return sorted(theirs - {"cyclebench", *sys.stdlib_module_names})
 
 
 def _file_of(module: object) -> str | None:

@@ -8,10 +8,9 @@ import os
 import sys
 
 from cyclebench import _core
-from cyclebench.errors import CyclebenchError
 from cyclebench.worker import resources, wire
 from cyclebench.worker.commands import Commands
-from cyclebench.worker.messages import Raised
+from cyclebench.worker.server import Server
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -19,8 +18,6 @@ if TYPE_CHECKING:
     from typing import NoReturn
 
     from cyclebench.worker.messages import Channel, Start
-
-_OURS = os.path.dirname(os.path.dirname(__file__)) + os.sep
 
 
 def main(kind: type[Commands] = Commands) -> NoReturn:
@@ -31,7 +28,10 @@ def main(kind: type[Commands] = Commands) -> NoReturn:
     if start.os_clock:
         _core.use_os_clock()
     for name in start.modules:
-        __import__(name)
+        try:  # noqa: SIM105
+            __import__(name)
+        except ImportError:
+            pass  # Each side says so when it needs the module.
     sys.path[:] = dict.fromkeys([*start.path, *sys.path])
     page = mmap.mmap(status, wire.STATUS_BYTES)
     os.close(status)
@@ -51,7 +51,7 @@ def supervise(
                 os.setpgid(0, 0)
                 words[wire.FIRST_PROCESS + 2 * channel.side] = os.getpid()
                 _become(channel, start)
-                _serve(kind(page, channel, start.layout, start.hand_to), channel, live)
+                Server(kind(page, channel, start.layout, start.hand_to), channel, live).serve()
             except Exception:
                 sys.excepthook(*sys.exc_info())
             finally:
@@ -110,46 +110,11 @@ def _become(channel: Channel, start: Start) -> None:
         from cyclebench.worker.redirect import Redirector
 
         os.environ.update(project.environment)
-        sys.dont_write_bytecode = True
+        sys.dont_write_bytecode = bool(os.environ.get("PYTHONDONTWRITEBYTECODE"))
         redirector = Redirector(
             project.root, project.checkout, project.import_roots, project.apart_from, project.scratch
         )
         sys.path[:] = dict.fromkeys([*project.import_roots, *map(redirector.translate, sys.path)])
         sys.meta_path.insert(0, redirector)
+        redirector.forget_installed_copies()
         os.chdir(project.folder)
-
-
-def _serve(commands: Commands, channel: Channel, live: Mapping[int, object]) -> None:
-    pid = os.getpid()
-    while True:
-        request = wire.receive(channel.requests, live)
-        try:
-            reply = commands.answer(request)
-        except BaseException as error:
-            reply = describe_error(error)
-        if os.getpid() != pid:
-            return  # The target forked, and its child returned into our loop.
-        if isinstance(reply, Raised):
-            sys.stdout.flush()
-        wire.send(channel.replies, reply)
-
-
-def describe_error(error: BaseException) -> Raised:
-    """An exception as plain data, with the user's part of its traceback."""
-    import traceback
-
-    frames = [
-        frame
-        for frame in traceback.extract_tb(error.__traceback__)
-        if not frame.filename.startswith((_OURS, "<cyclebench>", "<frozen "))
-    ]
-    if isinstance(error, CyclebenchError):
-        return Raised(error.cause, error.remedy, is_usage=error.exit_status == 2)
-    last = "".join(traceback.format_exception_only(error))
-    # A generator's frame, which holds our loop, turns StopIteration into this.
-    if isinstance(error, RuntimeError) and isinstance(error.__cause__, StopIteration) and not frames:
-        return describe_error(error.__cause__)
-    detail = "".join(["Traceback (most recent call last):\n"] * bool(frames) + traceback.format_list(frames))
-    summary = next((line for line in last.splitlines() if not line.startswith(" ")), type(error).__name__)
-    has_more = bool(frames) or last.strip() != summary
-    return Raised(summary, detail=detail + last if has_more else "")

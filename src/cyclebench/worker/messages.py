@@ -10,7 +10,7 @@ if TYPE_CHECKING:
     from typing import Generic, TypeVar
 
     from cyclebench.counters.spec import Spec
-    from cyclebench.targets.bodies import Found, Outcome, Provider
+    from cyclebench.targets.bodies import Ended, Found, Outcome, Provider  # noqa: F401
     from cyclebench.targets.bodies.project import Project
 
     Reply = TypeVar("Reply")
@@ -44,7 +44,7 @@ class Start(PlainData):
     """By side: where to write to give that side its turn."""
     layout: int
     modules: list[str]
-    """Ours, imported before the fork so that it is done once."""
+    """Ours and a suite's framework, imported before the fork so that it is done once."""
     path: list[str]
     os_clock: bool
 
@@ -68,7 +68,10 @@ class Inspected(PlainData):
 
 
 class Inspect(Request[Inspected]):
+    """For a suite, this starts its framework, and comes before the first `Load`."""
+
     provider: Provider
+    watch: bool = False
 
 
 class Loaded(PlainData):
@@ -84,10 +87,13 @@ class Loaded(PlainData):
     first_faults: int
     threads: int
     has_children: bool = False
+    rounds: tuple[int, int, int] | None = None
+    value: float | None = None
+    """As in `Body`."""
 
 
-class Load(Request[Loaded]):
-    """Replaces the body that was loaded before."""
+class Load(Request["Loaded | Ended"]):
+    """Replaces the body that was loaded before. A suite's case may end without offering one."""
 
     provider: Provider
     size: int | None
@@ -98,6 +104,15 @@ class Load(Request[Loaded]):
     """How long to wait for any threads that it starts to go idle."""
     watch: bool = False
     """Whether to note the files that it opens. That slows it for good, so nothing is timed afterwards."""
+    hz: float = 1e9
+
+
+class Unload(Request["Ended"]):
+    """Let a suite's case run on to its end, with its assertions and its teardown."""
+
+
+class Quit(Request["Ended"]):
+    """Let a suite tear down what its cases shared."""
 
 
 class Search(PlainData):
@@ -152,6 +167,9 @@ class Reported(PlainData):
     """For a revision: the files of its modules, its mapped code, and what it was seen to open."""
     writes: Sequence[str] = ()
     unchecked_child: bool = False
+    packages: Sequence[str] = ()
+    path: Sequence[str] = ()
+    """In a try-out: the top-level modules from outside the project and the standard library, and where to look for them."""
 
 
 class Report(Request[Reported]):

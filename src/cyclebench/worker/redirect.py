@@ -55,6 +55,15 @@ class Redirector:
             return path
         return self._root + real[len(self._checkout) :]
 
+    def forget_installed_copies(self) -> None:
+        """If the project is among what was imported before the fork, as pytest's dependencies are, start afresh."""
+        tops = {name.partition(".")[0] for name in sys.modules}
+        others = tops - {"cyclebench", "__main__", *sys.stdlib_module_names}
+        folders = filter(os.path.isdir, self._import_roots)
+        if any(entry.partition(".")[0] in others for folder in folders for entry in os.listdir(folder)):
+            for name in [name for name in sys.modules if name.partition(".")[0] in others]:
+                del sys.modules[name]
+
     def find_spec(
         self, name: str, path: Sequence[str] | None = None, target: object = None
     ) -> ModuleSpec | None:

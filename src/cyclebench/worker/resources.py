@@ -63,5 +63,10 @@ def read_proc(name: str, pid: str = "self") -> list[str]:
         return []
 
 
+def io_calls() -> int:
+    """Its reads and writes so far. Asking makes some too."""
+    return sum(int(line.split()[1]) for line in read_proc("io") if line.startswith("sysc"))
+
+
 def resident_bytes() -> int | None:
     return next((int(line.split()[1]) * mmap.PAGESIZE for line in read_proc("statm")), None)

@@ -16,12 +16,13 @@ if TYPE_CHECKING:
 # The status page's words: the running side, a heartbeat, and then each side's process and its wait status plus 1.
 SIDE, HEARTBEAT, FIRST_PROCESS = range(3)
 STATUS_BYTES = 4096
+MARSHAL_VERSION = 4  # Every supported Python reads it.
 
 
 def send(descriptor: int, message: PlainData | None) -> None:
     """`rows` is written as it is. Freeing a large copy would raise malloc's thresholds, and so change the body's cost."""
     rows = vars(message).pop("rows", b"") if message else b""
-    data = marshal.dumps(_pack(message))
+    data = marshal.dumps(_pack(message), MARSHAL_VERSION)
     for unsent in (memoryview(len(data).to_bytes(8) + len(rows).to_bytes(8) + data), memoryview(rows)):
         while unsent:
             unsent = unsent[os.write(descriptor, unsent) :]

@@ -20,33 +20,36 @@ FAR_QUARTILES = 5
 
 _HOW = (
     "Solid bars are the samples behind the figure, and pale bars some that were left out. Below them, each tick is one "
-    "worker's value, and the dot and its line are the figure and its 95% interval. Each chart has its own scale."
+    "worker's value, and the dot and its line are the figure and its 95% interval. "
+    "Only the sides of one benchmark share a scale."
 )
 
 
 def distributions(result: Result, worker_values: WorkerValues) -> list[Gallery]:
     names = display_names(result.benchmarks)
-    charts = []
+    drawn = []
+    held: dict[object, list[float]] = {}
     for each in result.benchmarks:
         metric = common_metric([each])
         figure = figure_of(each, metric)
-        if (
-            metric in ("ns", "cycles")
-            and figure
-            and any(own.kept(getattr(own, metric)) for own in each.samples)
-        ):
-            charts.append(_histogram(subject(each, names), each, metric, figure, worker_values(each, metric)))
-    return [Gallery("Distributions", _HOW, charts, SHOWN)] if charts else []
+        if metric in ("ns", "cycles") and figure and (kept := _kept(each, metric)):
+            # The sides of one benchmark add to one list, and so share a scale.
+            workers, shared = worker_values(each, metric), held.setdefault((each.id, each.size, metric), [])
+            shared += [*_bulk(kept, each.estimator), *workers, *extent([figure])]
+            drawn.append((subject(each, names), each, metric, figure, workers, shared))
+    return [Gallery("Distributions", _HOW, [_histogram(*each) for each in drawn], SHOWN)] if drawn else []
+
+
+def _kept(benchmark: Benchmark, metric: str) -> list[float]:
+    return sorted(value for each in benchmark.samples for value in each.kept(getattr(each, metric)))
 
 
 def _histogram(
-    title: str, benchmark: Benchmark, metric: str, figure: Figure, workers: list[float]
+    title: str, benchmark: Benchmark, metric: str, figure: Figure, workers: list[float], held: list[float]
 ) -> Histogram:
-    series = [(each, getattr(each, metric)) for each in benchmark.samples]
-    kept = sorted(value for each, values in series for value in each.kept(values))
+    series, kept = [(each, getattr(each, metric)) for each in benchmark.samples], _kept(benchmark, metric)
     excluded = [values[at] for each, values in series for at in set(each.excluded) if 0 <= at < len(values)]
     form = axes.form_of(metric)
-    held = [*_bulk(kept, benchmark.estimator), *workers, *extent([figure])]
     x = axes.logarithmic(held, form, 4) if max(held) > 10 * min(held) > 0 else axes.linear(held, form, 4)
     edges = _edges(x)
     solid = _counts(kept, edges)

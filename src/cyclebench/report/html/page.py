@@ -17,8 +17,8 @@ from cyclebench.report.html.curves import link_charts, size_charts
 from cyclebench.report.html.distributions import distributions
 from cyclebench.report.html.history import Key, history, subjects
 from cyclebench.report.html.matrix import matrix
-from cyclebench.report.html.strips import ratios, region_percentiles
-from cyclebench.report.sections import comparisons, cost_blocks, gate, links, regions
+from cyclebench.report.html.strips import before_and_after, ratios, region_percentiles
+from cyclebench.report.sections import benchmarks, changes, comparisons, cost_blocks, gate, links, regions
 from cyclebench.report.timings import WorkerValues
 
 
@@ -62,12 +62,14 @@ def _byline(file: Saved) -> str:
 
 def _sections(result: Result, worker_values: WorkerValues | None) -> list[Section]:
     """Without `worker_values` there are no charts but the heat maps, which stand for tables."""
+    if changes.applies(result):
+        return _change_sections(result, worker_values)
     verdicts: Sequence[object] = comparisons.blocks(result)
     costs: Sequence[object] = cost_blocks(result)
     timed: Sequence[object] = regions.blocks(result)
     linked: Sequence[object] = _with_matrices(links.blocks(result))
     if worker_values:
-        if chart := ratios(result):
+        if chart := ratios(result, result.comparisons, comparisons.subject):
             verdicts = [*(block for block in verdicts if not isinstance(block, Table)), *chart]
         costs = [*size_charts(result), *costs, *distributions(result, worker_values)]
         timed = [*region_percentiles(result), *timed]
@@ -83,6 +85,24 @@ def _sections(result: Result, worker_values: WorkerValues | None) -> list[Sectio
     if not any(section.items for section in sections[2:]):
         sections.append(Section("Benchmarks", [Line("The file holds no measurement.", "dim")]))
     return [each for each in (*sections, Section("Machine and method", about(result))) if each.items]
+
+
+def _change_sections(result: Result, worker_values: WorkerValues | None) -> list[Section]:
+    verdicts: list[object] = [*changes.tables(result), *benchmarks.failures(result), *changes.notes(result)]
+    costs: list[object] = [*benchmarks.figures(result)]
+    if worker_values:
+        verdicts += [
+            *ratios(result, changes.worst_first(result), changes.namer(result)),
+            *before_and_after(result),
+        ]
+        costs = [*size_charts(result), *costs, *distributions(result, worker_values)]
+    sections = [
+        Section("Gate" if result.gate else "Outcome", changes.outcome(result)),
+        Section("Comparisons", verdicts),
+        Section("Benchmarks", costs),
+        Section("Machine and method", about(result)),
+    ]
+    return [each for each in sections if each.items]
 
 
 def _with_matrices(blocks: list[Block]) -> list[object]:

@@ -1,9 +1,11 @@
 """Charts with a row for each subject: ratios with their intervals, and the percentiles of regions."""
 
+from collections.abc import Callable, Sequence
+
 from cyclebench.model import Comparison, Result
 from cyclebench.report.html import axes
 from cyclebench.report.html.charts import Strip, Strips, ends, extent
-from cyclebench.report.sections import comparisons
+from cyclebench.report.sections import changes, comparisons
 from cyclebench.units import format_ns, format_number, format_percent
 
 # Indices of the markers in the template, so that a verdict has a shape as well as a colour.
@@ -11,7 +13,7 @@ _SHAPES = {"same": 0, "unresolved": 3, "slower": 2, "faster": 4}
 _PERCENTILES = {"p50": 0, "p90": 1, "p99": 2, "max": 3}
 
 
-def ratios(result: Result) -> list[Strips]:
+def ratios(result: Result, ordered: Sequence[Comparison], name: Callable[[Comparison], str]) -> list[Strips]:
     figures = [each.ratio for each in result.comparisons if each.ratio and each.ratio.value > 0]
     if not figures:
         return []
@@ -27,7 +29,7 @@ def ratios(result: Result) -> list[Strips]:
     subtitle = "Left of the solid line is faster. Bars are 95% intervals."
     if result.gate:
         subtitle += f" The dashed line is the {format_percent(result.gate.limit)} gate."
-    rows = [_ratio(each, x) for each in result.comparisons]
+    rows = [_ratio(each, name(each), x) for each in ordered]
     return [
         Strips(
             f"Change in {metrics} from the baseline", subtitle, x, rows, (), x.at(1), limit and x.at(limit)
@@ -35,8 +37,8 @@ def ratios(result: Result) -> list[Strips]:
     ]
 
 
-def _ratio(comparison: Comparison, x: axes.Axis) -> Strip:
-    name, figure = comparisons.subject(comparison), comparison.ratio
+def _ratio(comparison: Comparison, name: str, x: axes.Axis) -> Strip:
+    figure = comparison.ratio
     if comparison.baseline != comparison.candidate:
         name += f" against {comparison.baseline_name or comparison.baseline}"
     value = f"{comparison.verdict}: {comparisons.change(comparison)}"
@@ -48,6 +50,38 @@ def _ratio(comparison: Comparison, x: axes.Axis) -> Strip:
         span=span and (x.at(span[0]), x.at(span[1])),
         markers=[(_SHAPES[comparison.verdict], x.at(figure.value), value)],
     )
+
+
+def before_and_after(result: Result) -> list[Strips]:
+    """The times of both sides of every benchmark, on one scale."""
+    name, both = changes.namer(result), changes.sides_of(result)
+    timed = [
+        (each, values)
+        for each in changes.worst_first(result)
+        if each.metric == "ns"
+        and len(
+            values := [own.value for own in changes.figures_of(each, both(each)) if own and own.value > 0]
+        )
+        == 2
+    ]
+    if not timed:
+        return []
+    x = axes.logarithmic([value for _, values in timed for value in values], format_ns, 4)
+    key, rows = [(0, "before"), (1, "after")], []
+    for each, values in timed:
+        texts = changes.before_and_after(each, both(each))
+        markers = [(shape, x.at(values[shape]), f"{side} {texts[shape]}") for shape, side in key]
+        rows.append(
+            Strip(
+                name(each),
+                texts[1],
+                f"from {texts[0]}",
+                "plain",
+                (x.at(min(values)), x.at(max(values))),
+                markers,
+            )
+        )
+    return [Strips("Time before and after", "The scale is logarithmic.", x, rows, key)]
 
 
 def region_percentiles(result: Result) -> list[Strips]:

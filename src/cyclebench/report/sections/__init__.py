@@ -3,10 +3,12 @@
 from cyclebench.model import Result
 from cyclebench.report.blocks import Block
 from cyclebench.report.figures import notice_lines
-from cyclebench.report.sections import benchmarks, comparisons, gate, links, machine, memory, regions
+from cyclebench.report.sections import benchmarks, changes, comparisons, gate, links, machine, memory, regions
 
 
 def all_blocks(result: Result) -> list[Block]:
+    if changes.applies(result):
+        return changes.blocks(result)
     return [
         *gate.blocks(result),
         *machine.blocks(result),

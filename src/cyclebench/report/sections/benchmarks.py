@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Callable
 
 from cyclebench.model import Benchmark, Figure, Fit, Result
+from cyclebench.model.metrics import VALUE
 from cyclebench.report.blocks import Block, Cell, Column, Line, Table, Verbatim
 from cyclebench.report.figures import MISSING, format_figure, notice_lines
 from cyclebench.units import format_ns, format_number, format_size
@@ -19,6 +20,15 @@ _SOURCES = {
 
 
 def blocks(result: Result) -> list[Block]:
+    names = display_names(result.benchmarks)
+    noted = notice_lines(
+        [(subject(each, names), notice) for each in result.benchmarks for notice in each.notices]
+        + [(names.get((fit.id, fit.side), fit.id), notice) for fit in result.fits for notice in fit.notices]
+    )
+    return [*figures(result), *noted, *failures(result)]
+
+
+def figures(result: Result) -> list[Block]:
     benchmarks = result.benchmarks
     if not benchmarks:
         return []
@@ -29,18 +39,14 @@ def blocks(result: Result) -> list[Block]:
 
     found: list[Block] = []
     for group, members in groups.items():
-        if any(each.runner != "simulator" for each in members):
-            found.append(_costs(members, names, group or ""))
+        timed = [each for each in members if "value_unit" not in each.info]
+        if any(each.runner != "simulator" for each in timed):
+            found.append(_costs(timed, names, group or ""))
         elif group:
             found.append(Line(group))
-        found += _percentiles(members, names) + _events(members, names)
+        found += _percentiles(timed, names) + _events(timed, names) + _values(members, names)
     found += [_fit_line(fit, names) for fit in result.fits if fit.cycles_per_unit or fit.ns_per_unit]
-    found += _calls(benchmarks) + _legend(benchmarks) + _listings(benchmarks, names)
-    found += notice_lines(
-        [(subject(each, names), notice) for each in benchmarks for notice in each.notices]
-        + [(names.get((fit.id, fit.side), fit.id), notice) for fit in result.fits for notice in fit.notices]
-    )
-    return found + _failures(benchmarks, names)
+    return found + _calls(benchmarks) + _legend(benchmarks) + _listings(benchmarks, names)
 
 
 def display_names(benchmarks: list[Benchmark]) -> Names:
@@ -151,6 +157,15 @@ def _events(members: list[Benchmark], names: Names) -> list[Block]:
     return [Table(columns, rows)] if rows else []
 
 
+def _values(members: list[Benchmark], names: Names) -> list[Block]:
+    cells: dict[str, Callable[[Benchmark], str | Cell]] = {
+        "value": lambda each: _cost(each, VALUE.figure(each), format_number),
+        "unit": lambda each: str(each.info["value_unit"]),
+    }
+    having = [each for each in members if "value_unit" in each.info]
+    return [_table(having, names, cells)] if having else []
+
+
 def _fit_line(fit: Fit, names: Names) -> Line:
     if fit.cycles_per_unit:
         slope, fixed = (
@@ -190,13 +205,14 @@ def _listings(benchmarks: list[Benchmark], names: Names) -> list[Block]:
     ]
 
 
-def _failures(benchmarks: list[Benchmark], names: Names) -> list[Block]:
+def failures(result: Result) -> list[Block]:
+    benchmarks, names = result.benchmarks, display_names(result.benchmarks)
+    by_error: dict[str, dict[tuple[str, str | None], Benchmark]] = {}
+    for each in (each for each in benchmarks if each.status == "failed"):
+        by_error.setdefault(each.error or "", {}).setdefault((each.id, each.side), each)
     found: list[Block] = []
-    seen = set()
-    for each in benchmarks:
-        if each.status == "failed" and (each.id, each.side, each.error) not in seen:
-            seen.add((each.id, each.side, each.error))
-            cause, _, detail = (each.error or "").partition("\n")
-            found.append(Line(f"{subject(each, names)} failed: {cause}", "bad"))
-            found += [Verbatim(detail)] if detail else []
+    for error, failed in by_error.items():
+        cause, _, detail = error.partition("\n")
+        found += [Line(f"{subject(each, names)} failed: {cause}", "bad") for each in failed.values()]
+        found += [Verbatim(detail)] if detail else []
     return found

@@ -1,7 +1,7 @@
 """The comparisons of a result."""
 
 from cyclebench.model import Comparison, Figure, Result
-from cyclebench.model.metrics import TIME, metric_named
+from cyclebench.model.metrics import TIME, VALUE, metric_named
 from cyclebench.report.blocks import Block, Cell, Column, Line, Table, Tone
 from cyclebench.report.figures import MISSING, notice_lines
 from cyclebench.units import format_ns, format_number, format_percent, format_size
@@ -15,7 +15,7 @@ def blocks(result: Result) -> list[Block]:
     comparisons = result.comparisons
     found: list[Block] = []
     if len(comparisons) > MAX_SENTENCES:
-        found += [_table(comparisons), Line(_tally(comparisons))]
+        found += [_table(comparisons), Line(tally(comparisons))]
     else:
         found += [Line(sentence(each), TONES[each.verdict]) for each in comparisons]
     # A side's own notices are shown with its benchmark.
@@ -36,6 +36,13 @@ def subject(comparison: Comparison) -> str:
 def sentence(comparison: Comparison) -> str:
     """The verdict, to be pasted into a review."""
     candidate, baseline = subject(comparison), comparison.baseline_name or comparison.baseline
+    if comparison.candidate_side not in (None, "working tree"):
+        candidate += f" at {comparison.candidate_side}"
+    word = (
+        {"slower": "higher", "faster": "lower"}.get(comparison.verdict)
+        if comparison.metric == VALUE.name
+        else None
+    )
     figure = comparison.ratio or comparison.difference
     if figure is None:
         return f"{candidate} could not be compared with {baseline}."
@@ -56,7 +63,7 @@ def sentence(comparison: Comparison) -> str:
         amount = f"{format_number(factor, 3)} times"
     else:
         amount = format_percent(abs(figure.value - 1))
-    return f"{candidate} is {amount} {comparison.verdict} than {baseline} {evidence}."
+    return f"{candidate} is {amount} {word or comparison.verdict} than {baseline} {evidence}."
 
 
 def _amount(value: float, metric: str) -> str:
@@ -103,7 +110,9 @@ def _table(comparisons: list[Comparison]) -> Table:
     return Table([*names, Column(metric), Column("95% interval"), Column("verdict", False)], rows)
 
 
-def _tally(comparisons: list[Comparison]) -> str:
+def tally(comparisons: list[Comparison]) -> str:
     counts = {verdict: sum(each.verdict == verdict for each in comparisons) for verdict in TONES}
-    tally = ", ".join(f"{count} {verdict}" for verdict, count in counts.items() if count)
-    return f"Of {len(comparisons)} comparisons: {tally}. The intervals are corrected for their number."
+    counted = ", ".join(f"{count} {verdict}" for verdict, count in counts.items() if count)
+    if len(comparisons) == 1:
+        return sentence(comparisons[0])
+    return f"Of {len(comparisons)} comparisons: {counted}. The intervals are corrected for their number."

@@ -25,11 +25,11 @@ def _wanted(result: Result) -> int:
     """The comparisons that there would be if everything had run."""
     assert result.gate
     if any(each.side for each in result.benchmarks):
-        return len({(each.id, each.size) for each in result.benchmarks})
+        return len({(each.id, each.size) for each in result.benchmarks}) * max(len(result.sides) - 1, 1)
     return sum(each.id != result.benchmarks[0].id for each in result.benchmarks)
 
 
-def blocks(result: Result) -> list[Block]:
+def blocks(result: Result, with_rows: bool = True) -> list[Block]:
     if not (gate := result.gate) or not (first := headline(result)):
         return []
     limit = format_percent(gate.limit)
@@ -39,7 +39,7 @@ def blocks(result: Result) -> list[Block]:
         return [
             Line(f"{what}: {subject(each)}, {change(each)} ({interval(each)})", tone)
             for each in named
-            if interval(each) != MISSING
+            if with_rows and interval(each) != MISSING
         ]
 
     more = f" and {len(gate.not_compared) - MAX_NAMED} more" * (len(gate.not_compared) > MAX_NAMED)

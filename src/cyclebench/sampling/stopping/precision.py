@@ -24,7 +24,8 @@ class Precision:
 
     def __init__(self, plan: Sequence[Measurement], budget_s: float | None, may_linger: bool) -> None:
         target, tasks = plan[0].task.sides[0], len(plan)
-        self._budget_s, scale = budget_s, 1 + (tasks - 1) / 16
+        # A project's framework takes long to start, and each of its tests is a benchmark of its own.
+        self._budget_s, scale = budget_s, 4 + tasks / 1.5 if plan[0].task.in_suite else 1 + (tasks - 1) / 16
         self._settle_s, self._limit_s = (budget_s * tasks,) * 2 if budget_s else (0.35 * scale, 0.6 * scale)
         # The deadline while there are too few workers. Each of the memory suite's builds every ring.
         self._stretch_s = (

@@ -27,7 +27,9 @@ class Verdicts:
     def __init__(self, plan: Sequence[Measurement], budget_s: float | None, gate_s: float | None) -> None:
         """`gate_s` is the most that a gate may spend on this plan."""
         self._tasks, self._budget_s, self._gate_s = len(plan), budget_s, gate_s
-        self._scale = 1 + (len(plan) - 1) / 8
+        self._plan = plan
+        # A project's framework takes long to start, and each of its tests is a benchmark of its own.
+        self._scale = 3 + (len(plan) - 1) / 4 if plan[0].task.in_suite else 1 + (len(plan) - 1) / 8
         self.allowance_s = budget_s or self.USUAL_S * self._scale / len(plan)
 
     def _limit_s(self, measurement: Measurement) -> float:
@@ -54,7 +56,9 @@ class Verdicts:
 
     def effort(self, measurement: Measurement, elapsed_s: float) -> Effort:
         start_s, count = measurement.start_s, len(measurement.raw.replicates)
-        elapsed_s /= self._tasks
+        # What the decided tasks leave goes to the others.
+        tasks = max(sum(not each.done for each in self._plan), 1)
+        elapsed_s /= tasks
         if is_long := measurement.long_replicate == "wanted" and count > 0:
             measurement.long_replicate = "running"
             most_s = self.allowance_s / (1.25 if self._gate_s and not self._budget_s else 5)
@@ -67,11 +71,11 @@ class Verdicts:
             duration_s = measurement.long_s
         else:
             least_s = max(self.MIN_S, 1.5 * start_s, min(elapsed_s / 8, 4 * start_s))
-            least_s = min(least_s, self.MAX_MIN_S, self.allowance_s / 16)
+            least_s = min(least_s, self.MAX_MIN_S, self.allowance_s * self._tasks / tasks / 16)
             duration_s = max(min(self._best_duration_s(measurement), elapsed_s / 10), least_s)
             if self._gate_s and count < VERDICT_REPLICATES:
                 duration_s = min(duration_s, max(self._enough_for_gate_s(measurement), self.MIN_S))
-        left_s = self._limit_s(measurement) / self._tasks - elapsed_s
+        left_s = self._limit_s(measurement) / tasks - elapsed_s
         if count >= VERDICT_REPLICATES:
             return Effort(min(duration_s, left_s), is_long=is_long)
         if self._budget_s:  # It goes first to the replicates that an interval needs.

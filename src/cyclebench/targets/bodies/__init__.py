@@ -7,11 +7,36 @@ from cyclebench.plain_data import PlainData
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable, Iterable
-    from typing import Any, Literal
+    from typing import Any, Literal, Protocol
 
     SizeUse = Literal["none", "optional", "required", "fixed"]
     Prepare = Callable[[int], Iterable[object]]
     Runner = tuple[int | Callable[[Any], object], Prepare | None]
+
+    class Harness(Protocol):
+        """What a suite's framework calls. Each case, and the final None, gets one `end_case` or `fail`."""
+
+        def offer(self, found: list[Found]) -> None:
+            """List the suite's benchmarks, once and first."""
+
+        def next_case(self) -> tuple[Any, Context] | None:
+            """Wait for the provider of the next case to run. None asks for the suite's own teardown."""
+
+        def measure(self, body: Body) -> list[float]:
+            """Returns when the body has been measured, with the seconds for a call in some samples."""
+
+        def end_case(self, ended: Ended) -> None: ...
+
+        def fail(self, error: BaseException) -> None: ...
+
+        def fork(self) -> int:
+            """The child answers until it exits. Then the parent does again."""
+
+        def beat(self) -> None:
+            """Start the timeout again."""
+
+        def note_own_files(self) -> None:
+            """The files that are open now are the framework's, and no benchmark's."""
 
 
 class Context(PlainData):
@@ -23,14 +48,28 @@ class Context(PlainData):
     layout: int
     """For addresses: the same on every side, and different in each replicate. 0 in the caller's own process."""
     latency: bool
+    hz: float = 1e9
 
 
 class Found(PlainData):
-    """A function in a source, and how it uses the size."""
+    """A function in a source, and how it uses the size; or a suite's benchmark."""
 
     name: str
     size_use: SizeUse
     own_sizes: list[int]
+    file: str = ""
+    value_unit: str | None = None
+    timeout_s: float | None = None
+    error: str | None = None
+    """If so, it names a part of a suite that could not be imported."""
+
+
+class Ended(PlainData):
+    """What a suite says of a case that did not fail."""
+
+    skipped: str | None = None
+    group: str | None = None
+    info: dict[str, object] | None = None
 
 
 class Outcome(PlainData):
@@ -47,6 +86,9 @@ class Provider(PlainData):
 
     interpreted = True
     """Native code needs no `site`, and may lose little to a busy sibling."""
+    is_suite = False
+    """Whether it is a case of a project's suite, whose framework must be in control: `drive` then replaces `load`."""
+    preloads = tuple[str, ...]()
 
     @property
     def is_live(self) -> bool:
@@ -64,6 +106,9 @@ class Provider(PlainData):
     def inspect(self) -> list[Found]:
         """Describe its source without measuring it."""
         return []
+
+    def drive(self, harness: Harness) -> None:
+        raise NotImplementedError
 
 
 class Body:
@@ -83,6 +128,12 @@ class Body:
     """Whether each call gets an input of its own."""
     counts_over_empty = False
     """Whether events are counted against the empty target rather than the bare loop."""
+    rounds: tuple[int, int, int] | None = None
+    """If its test fixes the calls: those in a round, the untimed rounds and the timed ones."""
+    value: float | None = None
+    """If it is not timed: the number that it gave."""
+    earlier_call: tuple[float, int] | None = None
+    """The ticks and page faults of its true first call, if that was made before it was loaded."""
 
     def __init__(self, runners: dict[str, Runner]) -> None:
         self.runners = runners

@@ -24,7 +24,7 @@ class CallableBody(Body):
     def __init__(
         self, function: Callable[..., object], settings: Mapping[str, Any], context: Context
     ) -> None:
-        self._loops = Loops()
+        self._loops, self.earlier_call = Loops(settings.get("event_loop")), settings.get("earlier_call")
         self._function = function
         self._is_async = False
         self._is_lazy = False
@@ -99,7 +99,7 @@ def _is_plain_name(name: str) -> bool:
 class LiveCallable(Provider):
     function: Callable[..., object]
     settings: Mapping[str, Any]
-    """The keywords of `@cb.case`."""
+    """The keywords of `@cb.case`, and from pytest an `event_loop` and an `earlier_call`."""
 
     is_live = True
 

@@ -45,8 +45,9 @@ def repeated(calls: int) -> Iterable[None]:
 class Loops:
     """Starts the loops of one target. Those that await share one event loop."""
 
-    def __init__(self) -> None:
-        self._event_loop: Any = None
+    def __init__(self, event_loop: Any = None) -> None:
+        """An `event_loop` is a test's own, to which its fixtures may be bound. It is left open."""
+        self._event_loop, self._is_borrowed = event_loop, event_loop is not None
 
     def start(self, code: CodeType, namespace: dict[str, Any], *values: object) -> Callable[[Any], object]:
         """A function that runs the loop in `code` over the iterator that it is given."""
@@ -82,7 +83,7 @@ class Loops:
             asyncio._set_running_loop(outer)
 
     def close(self) -> None:
-        if self._event_loop is None:
+        if self._event_loop is None or self._is_borrowed:
             return
         import asyncio
 

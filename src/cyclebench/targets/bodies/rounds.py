@@ -24,9 +24,11 @@ class Rounds:
         kwargs: dict[str, object],
         setup: Callable[[], Any] | None,
         teardown: Callable[..., object] | None,
-        iterations: int,
+        counts: tuple[int, int, int],
     ) -> None:
-        self.function, self.args, self.kwargs, self.iterations = function, args, kwargs, iterations
+        """`counts` are those of `Body.rounds`."""
+        self.function, self.args, self.kwargs, self.counts = function, args, kwargs, counts
+        self.iterations, self._left = counts[0], counts[1] + counts[2]
         self.results: list[object] = [None]
         """Holds the last round's, when a round is one call."""
         self._setup, self._teardown = setup, teardown
@@ -34,6 +36,7 @@ class Rounds:
 
     def begin(self) -> Arguments:
         self.end()
+        self._left -= 1
         self.results[0] = None  # Freeing it is not the next call's work.
         made = self._setup() if self._setup else None
         if made and (self.args or self.kwargs):
@@ -47,18 +50,26 @@ class Rounds:
         if arguments and self._teardown:
             self._teardown(*arguments[0], **arguments[1])
 
-    def call_untimed(self) -> object:
+    def call_untimed(self, calls: int = 1) -> object:
         args, kwargs = self.begin()
-        result = self.function(*args, **kwargs)
+        for _ in range(calls):
+            self.results[0] = self.function(*args, **kwargs)
         self.end()
-        return result
+        return self.results[0]
+
+    def finish(self) -> object:
+        """Make the rounds that were not sampled, since the test may count them. Gives the test its result."""
+        while self._left > 0:
+            self.call_untimed(self.iterations)
+        # A loop that kept each result would time that too.
+        return self.call_untimed() if self.iterations > 1 else self.results[0]
 
 
 class RoundsBody(Body):
     warm_up_s = 0.0
 
     def __init__(self, rounds: Rounds, context: Context) -> None:
-        self._rounds = rounds
+        self._rounds, self.rounds = rounds, rounds.counts
         super().__init__({"first": (lambda inputs: None, repeated)})
         if rounds.iterations > 1:
             plain = CallableBody(rounds.function, {"args": rounds.args, "kwargs": rounds.kwargs}, context)

@@ -1,32 +1,24 @@
-"""The `benchmark` fixture, with pytest-benchmark's interface."""
+"""The `benchmark` fixture, with the interface of pytest-benchmark's and of CodSpeed's."""
 
 import contextlib
+import functools
 import gc
 import math
-from collections.abc import Callable, Mapping, Sequence
-from typing import Any, TypeVar
+import sys
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import Any, NamedTuple, TypeVar
 
 import pytest
 
-from cyclebench.api.benchmarks import raise_if_failed
-from cyclebench.api.jobs import settings_from
-from cyclebench.model import Benchmark, Result
-from cyclebench.pytest_plugin import stand_in
-from cyclebench.pytest_plugin.measuring import default_options, measured_by, untraced
-from cyclebench.pytest_plugin.stats import Stats
-from cyclebench.runners.pedantic import PedanticRunner
-from cyclebench.runners.process import ProcessRunner
-from cyclebench.runners.runner import record_into
-from cyclebench.sampling.plan import DEFAULT_TIMEOUT_S, MAX_SECONDS, Settings, Task
-from cyclebench.sampling.processes import now_s
-from cyclebench.targets.bodies import Provider
-from cyclebench.targets.bodies.live import LiveCallable
-from cyclebench.targets.bodies.rounds import PedanticRounds, Rounds
-from cyclebench.targets.target import Target
+from cyclebench.targets.bodies.loops import Loops
+from cyclebench.targets.bodies.rounds import Rounds
+from cyclebench.targets.pytests import stand_in
+from cyclebench.targets.pytests.stats import Metadata
 from cyclebench.text import clean_text
 
 T = TypeVar("T")
 
+MARKERS = FIXTURES = ("benchmark", "codspeed_benchmark")
 GROUPINGS = ("group", "name", "fullname", "func", "fullfunc", "param")
 MAX_DEPTH, MAX_PARAM_LENGTH = 20, 200
 
@@ -35,41 +27,97 @@ class FixtureAlreadyUsed(Exception):
     """A test has one benchmark, since the test's id is the benchmark's."""
 
 
+class Timed(NamedTuple):
+    result: Any
+    """For the test."""
+    seconds: Sequence[float]
+    """For a call, in each of some samples."""
+    iterations: int = 1
+
+
+def marker_of(node: pytest.Item) -> pytest.Mark | None:
+    return next(filter(None, map(node.get_closest_marker, MARKERS)), None)
+
+
+def call_once(function: Callable[..., object], settings: Mapping[str, Any]) -> object:
+    """A test that awaits `benchmark(...)` is given the awaitable. One that is itself the benchmark is awaited here."""
+    __tracebackhide__ = True
+    result = function(*settings.get("args", ()), **settings.get("kwargs", {}))
+    if "event_loop" not in settings:
+        return result
+    with contextlib.closing(Loops(settings["event_loop"])) as loops:
+        return loops.wait(result)
+
+
+@contextlib.contextmanager
+def untraced() -> Iterator[None]:
+    """A coverage tool or a profiler would be measured along with the code."""
+    tracer, profiler = sys.gettrace(), sys.getprofile()
+    sys.settrace(None)
+    # cProfile's hook is no callable, and could not be put back.
+    if callable(profiler):
+        sys.setprofile(None)
+    try:
+        yield
+    finally:
+        sys.settrace(tracer)
+        if callable(profiler):
+            sys.setprofile(profiler)
+
+
 class BenchmarkFixture:
+    """A subclass says how the calls are measured."""
+
+    has_error = skipped = False
+
     def __init__(self, node: pytest.Item) -> None:
-        marker, callspec = node.get_closest_marker("benchmark"), getattr(node, "callspec", None)
+        marker, callspec = marker_of(node), getattr(node, "callspec", None)
         if marker and marker.args:
             raise ValueError("the benchmark marker takes only keywords, as in benchmark(group='parse')")
-        marked = marker.kwargs if marker else {}
+        self.options = dict(marker.kwargs) if marker else {}
         self.name, self.fullname = node.name, node.nodeid
         self.param: str | None = callspec.id if callspec else None
         self.params: dict[str, object] | None = callspec.params if callspec else None
-        self.group: object = marked.get("group")
+        self.group: object = self.options.get("group")
         self.extra_info: dict[str, object] = {}
-        self.disabled = stand_in.typed(node.config, "disable") and not stand_in.option(node.config, "enable")
-        self.stats: Stats | None = None
+        self.disabled = False
         self._node = node
-        self._without_gc = marked.get("disable_gc", stand_in.option(node.config, "disable-gc"))
+        self._without_gc = self.options.get("disable_gc", stand_in.option(node.config, "disable-gc"))
         self._used = False
-        self._benchmark: Benchmark | None = None
+        self._timed: Timed | None = None
         self._cleanup = contextlib.ExitStack()
+
+    def _time_calls(self, function: Callable[..., object], settings: dict[str, Any]) -> Timed:
+        """`settings` are those of a `LiveCallable`."""
+        raise NotImplementedError
+
+    def _time_rounds(self, rounds: Rounds) -> Timed:
+        raise NotImplementedError
+
+    @property
+    def stats(self) -> Metadata | None:
+        return self._stats if self._timed and self._timed.seconds else None
+
+    @functools.cached_property
+    def _stats(self) -> Metadata:
+        assert self._timed
+        return Metadata(self, self._timed.seconds, self._timed.iterations)
 
     @property
     def enabled(self) -> bool:
         return not self.disabled
 
     def __call__(self, function_to_benchmark: Callable[..., T], *args: Any, **kwargs: Any) -> T:
-        """Call it once here, for its result and its exceptions, and then measure it in copies of this process."""
+        __tracebackhide__ = True
+        result: T = self.measure(function_to_benchmark, {"args": args, "kwargs": kwargs})
+        return result
+
+    def measure(self, function: Callable[..., object], settings: dict[str, Any]) -> Any:
         __tracebackhide__ = True
         self._use()
-        start_s = now_s()
-        value = function_to_benchmark(*args, **kwargs)
         if self.disabled:
-            return value
-        timeout_s = min(DEFAULT_TIMEOUT_S + 10 * (now_s() - start_s), MAX_SECONDS)
-        provider = LiveCallable(function_to_benchmark, {"args": args, "kwargs": kwargs})
-        raise_if_failed(self._measure(provider, ProcessRunner(self._settings(timeout_s))))
-        return value
+            return call_once(function, settings)
+        return self._take(lambda: self._time_calls(function, settings))
 
     def pedantic(
         self,
@@ -82,7 +130,7 @@ class BenchmarkFixture:
         warmup_rounds: int = 0,
         iterations: int = 1,
     ) -> Any:
-        """Make exactly the calls that are asked for, in this process."""
+        """Make exactly the calls that are asked for."""
         __tracebackhide__ = True
         self._use()
         counts = (("iterations", iterations, 1), ("rounds", rounds, 1), ("warmup_rounds", warmup_rounds, 0))
@@ -91,15 +139,10 @@ class BenchmarkFixture:
                 raise ValueError(f"{name} is {count!r}; give a whole number from {least} up")
         if setup and iterations > 1:
             raise ValueError("setup prepares one call, so it needs iterations=1")
-        calls = Rounds(target, tuple(args), dict(kwargs or {}), setup, teardown, iterations)
-        if self.disabled:
-            return calls.call_untimed()
-        self._measure(
-            PedanticRounds(calls),
-            PedanticRunner(self._settings(DEFAULT_TIMEOUT_S), iterations, warmup_rounds, rounds),
+        calls = Rounds(
+            target, tuple(args), dict(kwargs or {}), setup, teardown, (iterations, warmup_rounds, rounds)
         )
-        # A loop that kept each result would time that too.
-        return calls.call_untimed() if iterations > 1 else calls.results[0]
+        return calls.call_untimed() if self.disabled else self._take(lambda: self._time_rounds(calls))
 
     def weave(self, target: object, **options: Any) -> None:
         """Measure the next call of `target`, wherever it is made. Needs aspectlib."""
@@ -117,33 +160,28 @@ class BenchmarkFixture:
             raise FixtureAlreadyUsed("the benchmark fixture works once in a test; parametrize the test")
         self._used = True
 
-    def _settings(self, timeout_s: float) -> Settings:
-        return settings_from({**default_options(self._node.config), "timeout": timeout_s})
-
-    def _measure(self, provider: Provider, runner: ProcessRunner) -> Result:
+    def _take(self, measure: Callable[[], Timed]) -> Any:
         __tracebackhide__ = True
-        result, target = Result(), Target(clean_text(self.fullname), clean_text(self.name), provider)
-        with contextlib.ExitStack() as stack, untraced(), runner:
+        with contextlib.ExitStack() as stack:
             if self._without_gc and gc.isenabled():
                 gc.disable()
                 stack.callback(gc.enable)
-            record_into(result, runner, [[Task([target], None)]])
-        benchmark = self._benchmark = result.benchmarks[0]
-        self.stats = Stats(benchmark) if benchmark.ns else None
-        measured_by(self._node).benchmarks.append(benchmark)
-        return result
+            timed = measure()
+        self._timed = timed._replace(result=None)
+        return timed.result
 
     def finish(self) -> None:
-        """A test may set the group and `extra_info` after its benchmark has run."""
         self._cleanup.close()
-        if self._benchmark is None:
-            return
+
+    def describe(self) -> tuple[str | None, dict[str, object]]:
+        """The benchmark's group and its `info`. A test may set them after its benchmark has run."""
         groupings = (stand_in.option(self._node.config, "group-by") or "group").split(",")
-        self._benchmark.group = clean_text(" ".join(filter(None, map(self._group_by, groupings)))) or None
+        info: dict[str, object] = {}
         if self.params:
-            self._benchmark.info["params"] = {name: _brief(value) for name, value in self.params.items()}
+            info["params"] = {name: _brief(value) for name, value in self.params.items()}
         if self.extra_info:
-            self._benchmark.info["extra_info"] = _as_json(self.extra_info)
+            info["extra_info"] = _as_json(self.extra_info)
+        return clean_text(" ".join(filter(None, map(self._group_by, groupings)))) or None, info
 
     def _group_by(self, grouping: str) -> str | None:
         if grouping.startswith("param:"):
@@ -156,7 +194,7 @@ class BenchmarkFixture:
             "func": self.name.partition("[")[0],
             "fullfunc": self.fullname.partition("[")[0],
             "param": self.param,
-        }[grouping]
+        }.get(grouping)
 
 
 def _as_json(value: object, depth: int = 0) -> object:

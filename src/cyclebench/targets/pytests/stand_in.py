@@ -1,10 +1,15 @@
-"""What a suite expects of pytest-benchmark besides its fixture: its options and its hooks."""
+"""What a suite expects of pytest-benchmark and pytest-codspeed besides their fixtures: options, hooks and modules."""
 
+import sys
+from importlib.machinery import ModuleSpec
+from importlib.util import find_spec, module_from_spec
 from typing import Any
 
 import pytest
 
-_MODULE = "pytest_benchmark.plugin"
+_BENCHMARK, _CODSPEED = "pytest_benchmark.plugin", "pytest_codspeed.plugin"
+# Where a suite imports `BenchmarkFixture` from, for its annotations.
+_MODULES = ("pytest_benchmark", "pytest_benchmark.fixture", "pytest_codspeed", _CODSPEED)
 
 _FLAGS = ("skip", "only", "disable", "enable", "disable-gc", "autosave", "save-data", "verbose", "quiet")
 _MAYBE_VALUED = ("warmup", "compare", "histogram", "netrc", "cprofile-dump")
@@ -13,6 +18,7 @@ _VALUED = (
     *("warmup-iterations", "save", "json", "cprofile", "cprofile-loops", "cprofile-top"),
     *("sort", "group-by", "columns", "name", "time-unit", "storage"),
 )
+_CODSPEED_VALUED = ("mode", "warmup-time", "max-time", "max-rounds")
 _WRITE_FILES = ("json", "save", "autosave", "compare", "histogram", "cprofile")
 
 
@@ -36,21 +42,38 @@ class _Hooks:
     ) -> None: ...
 
 
-def the_original(config: pytest.Config) -> object | None:
-    """pytest-benchmark's plugin, under whatever name it was registered."""
+def _plugin(config: pytest.Config, module: str) -> object | None:
+    """Under whatever name it was registered."""
     plugins = config.pluginmanager.get_plugins()
-    return next((each for each in plugins if getattr(each, "__name__", None) == _MODULE), None)
+    return next((each for each in plugins if getattr(each, "__name__", None) == module), None)
 
 
-def declare_missing(config: pytest.Config, parser: pytest.Parser) -> None:
-    """Without pytest-benchmark, accept the options that a project's `addopts` gives it."""
-    if the_original(config):
+def unregister(config: pytest.Config, modules: tuple[str, ...] = (_BENCHMARK, _CODSPEED)) -> None:
+    for plugin in filter(None, (_plugin(config, each) for each in modules)):
+        config.pluginmanager.unregister(plugin)
+
+
+def declare_missing(config: pytest.Config, parser: pytest.Parser, fixture: type) -> None:
+    """For a plugin that is not installed, accept the options and the imports that a project has for it."""
+    missing = [name for name in _MODULES if not find_spec(name.partition(".")[0])]
+    for name in missing:
+        module = sys.modules[name] = module_from_spec(ModuleSpec(name, None, is_package=True))
+        vars(module)["BenchmarkFixture"] = fixture
+        package, _, last = name.rpartition(".")
+        if package:
+            setattr(sys.modules[package], last, module)
+    if not _plugin(config, _CODSPEED):
+        group = parser.getgroup("codspeed", "pytest-codspeed's options, which cyclebench accepts")
+        group.addoption("--codspeed", action="store_true")
+        for name in _CODSPEED_VALUED:
+            group.addoption(f"--codspeed-{name}", metavar="VALUE")
+    if _plugin(config, _BENCHMARK):
         return
     for hook in vars(_Hooks).values():
         if callable(hook):
             pytest.hookspec(hook)
     config.pluginmanager.add_hookspecs(_Hooks)
-    group = parser.getgroup("benchmark", "pytest-benchmark's options, which --cyclebench accepts")
+    group = parser.getgroup("benchmark", "pytest-benchmark's options, which cyclebench accepts")
     kinds: list[tuple[tuple[str, ...], dict[str, Any]]] = [
         (_FLAGS, {"action": "store_true"}),
         (_MAYBE_VALUED, {"nargs": "?", "const": True, "metavar": "VALUE"}),

@@ -1,0 +1,146 @@
+"""Finding the commit that changed a benchmark: `bisect`."""
+
+import math
+from collections.abc import Iterable
+from typing import Unpack
+
+from msgspec.structs import replace
+
+from cyclebench.analysis.gate import place_of
+from cyclebench.analysis.raw_samples import Criteria
+from cyclebench.api.benchmarks import result_for
+from cyclebench.api.comparisons import Question, criteria_of
+from cyclebench.api.jobs import Job, Named, Options, new_job, open_runner, pythons_of
+from cyclebench.api.sides import Comparing, Revisions
+from cyclebench.errors import UsageError
+from cyclebench.model import Bisection, Comparison, Figure, Result
+from cyclebench.model.comparison import DEFAULT_THRESHOLD
+from cyclebench.runners.process import ProcessRunner
+from cyclebench.sides import git
+from cyclebench.sides.bisection import Search
+from cyclebench.sides.side import Side
+
+# With no verdict, "no step" needs every interval to lie within this of no change.
+NO_STEP_WITHIN = 0.05
+
+
+def bisect(
+    good: str,
+    bad: str,
+    *targets: Named,
+    sizes: Iterable[int] | str | None = None,
+    metric: str | None = None,
+    threshold: float | str = DEFAULT_THRESHOLD,
+    label: str | None = None,
+    build: str | None = None,
+    fail_above: float | str | None = None,
+    fail_unresolved: bool = False,
+    **options: Unpack[Options],
+) -> Result:
+    """Find the commit after `good`, up to `bad`, at which a benchmark became slower or faster.
+
+    Of several benchmarks, it follows the one that changed most. The answer is the result's `bisection`.
+    """
+    job = new_job(targets, options, sizes)
+    result = result_for(job, label)
+    bisect_into(result, job, good, bad, Question(metric, threshold, None, build, fail_above, fail_unresolved))
+    return result
+
+
+def bisect_into(result: Result, job: Job, good: str, bad: str, question: Question) -> None:
+    """The latest comparison is in `result` even if this raises."""
+    if job.options.get("kernel") or len(pythons_of(job.options)) > 1:
+        raise UsageError(
+            "bisect's sides are commits, in user space", "leave out --kernel, and give --python once"
+        )
+    criteria = criteria_of(job, question)
+    if job.options.get("simulate"):
+        from cyclebench.api.simulate import check_metric
+
+        check_metric(criteria.metric.label)
+    with open_runner(job, [] if criteria.metric.timed else [criteria.metric.name]) as runner:
+        _Bisecting(result, job, criteria, Revisions(job, question.build, runner), runner).run(good, bad)
+
+
+class _Bisecting:
+    def __init__(
+        self, result: Result, job: Job, criteria: Criteria, revisions: Revisions, runner: ProcessRunner
+    ) -> None:
+        self._result, self._job, self._criteria, self._runner = result, job, criteria, runner
+        self._revisions, self._checkout = revisions, revisions.workspace.checkout
+        self._notices = list(result.notices)
+        self._sides: dict[str, Side] = {}
+        self._followed: str | None = None
+
+    def line(self, after: str, last: str) -> list[str]:
+        return git.first_parents(self._checkout, after, last)
+
+    def parents(self, commit: str) -> list[str]:
+        return git.parents(self._checkout, commit)
+
+    def run(self, good_name: str, bad_name: str) -> None:
+        good, bad = (git.find_commit(self._checkout, each) for each in (good_name, bad_name))
+        if good == bad or not git.is_ancestor(self._checkout, good, bad):
+            raise UsageError(
+                f"{good_name} is not an earlier commit on the way to {bad_name}", "give the older one first"
+            )
+        result, bisection = self._result, Bisection(outcome="not-judged", good=good, bad=bad)
+        self._measure(good, bad, None)
+        if changed := [each for each in result.comparisons if self._is_change(each)]:
+            most = max(changed, key=lambda each: abs(math.log(each.ratio.value if each.ratio else 1)))
+            assert most.ratio
+            self._followed, bisection.benchmark, bisection.total = most.candidate, most.candidate, most.ratio
+            if most.size is not None:
+                self._job = self._job._replace(
+                    target_options=self._job.target_options._replace(sizes=[most.size])
+                )
+            search = Search(self, self._ratio, most.ratio.value)
+            found = search.find(good, bad)
+            bisection.outcome, bisection.commit, bisection.candidates = (
+                found.outcome,
+                found.commit,
+                [*found.candidates],
+            )
+            bisection.subject, bisection.skipped = (
+                found.commit and git.subject(self._checkout, found.commit),
+                search.skipped,
+            )
+        elif self._shows_no_step():
+            bisection.outcome = "no-step"
+        result.bisection = bisection
+
+    def _is_change(self, comparison: Comparison) -> bool:
+        """A gate's limit is the least change that is worth finding."""
+        if not comparison.ratio or comparison.verdict not in ("slower", "faster"):
+            return False
+        return abs(math.log(comparison.ratio.value)) > math.log1p(self._criteria.limit or 0)
+
+    def _shows_no_step(self) -> bool:
+        result, within = self._result, max(NO_STEP_WITHIN, self._criteria.limit or 0)
+        is_blind = any(
+            each.status == "failed" or each.has_notice("baseline-failed") or each.has_notice("not-judged")
+            for each in result.benchmarks
+        )
+        is_small = (
+            each.verdict == "same"
+            or (each.ratio and (each.ratio.low or 0) >= 1 - within and place_of(each, within) == "below")
+            for each in result.comparisons
+        )
+        return bool(result.comparisons) and not is_blind and all(is_small)
+
+    def _ratio(self, old: str, new: str, limit: float | None) -> Figure | None:
+        try:
+            self._measure(old, new, limit)
+        except UsageError:
+            return None  # It does not build, compile or import there.
+        return next((each.ratio for each in self._result.comparisons if each.ratio and each.ratio.low), None)
+
+    def _measure(self, old: str, new: str, limit: float | None) -> None:
+        for commit in (each for each in (old, new) if each not in self._sides):
+            self._sides[commit] = self._revisions.side(self._revisions.workspace.revision(commit))
+        step, sides = Result(), [self._sides[old], self._sides[new]]
+        comparing = Comparing(self._job, sides, self._runner, self._revisions.workspace.working_files)
+        comparing.record(step, replace(self._criteria, limit=limit), self._followed)
+        result = self._result
+        result.sides, result.benchmarks, result.fits = step.sides, step.benchmarks, step.fits
+        result.comparisons, result.notices = step.comparisons, self._notices + step.notices

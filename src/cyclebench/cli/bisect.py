@@ -1,0 +1,37 @@
+"""`cyclebench bisect`."""
+
+from typing import Any
+
+import click
+
+from cyclebench.cli.output import delivering, measuring_options
+from cyclebench.cli.targets import FAILED, TargetsCommand, job_of, judging_options, target_options
+from cyclebench.errors import UsageError
+
+
+@click.command("bisect", cls=TargetsCommand, short_help="The commit at which a benchmark changed.")
+@click.argument("commits", metavar="GOOD..BAD")
+@judging_options
+@click.option("--fail-above", metavar="PERCENT", help="Look only for a change larger than this.")
+@click.option("--fail-unresolved", is_flag=True, hidden=True)
+@target_options
+@measuring_options
+def command(commits: str, as_json: bool, output: str | None, label: str | None, **given: Any) -> int:
+    """Find the commit at which a TARGET became slower or faster. Your tree is not touched.
+
+    Of several benchmarks, it follows the one that changed most. The status is 3 if it could not judge.
+    """
+    from cyclebench.api.benchmarks import result_for
+    from cyclebench.api.bisection import bisect_into
+    from cyclebench.api.comparisons import Question
+    from cyclebench.cli.progress import progress_line
+
+    good, dots, bad = commits.partition("..")
+    if not good or not dots or bad.startswith("."):
+        raise UsageError(f"{commits!r} is not a range of commits", "write it first, as in v1.2..HEAD")
+    job, question = job_of(given), Question(*(given.get(name) for name in Question._fields))  # type: ignore[arg-type]
+    result = result_for(job, label)
+    with delivering(result, as_json, output), progress_line() as progress:
+        bisect_into(result, job._replace(progress=progress), good, bad or "HEAD", question)
+    assert result.bisection
+    return FAILED if result.bisection.outcome in ("not-placed", "not-judged") else 0

@@ -1,0 +1,97 @@
+"""The `benchmark` fixture under `pytest --cyclebench`, where each test measures its own calls."""
+
+import sys
+from collections.abc import Callable
+from typing import Any
+
+import pytest
+
+from cyclebench import _core
+from cyclebench.api.benchmarks import raise_if_failed
+from cyclebench.api.jobs import settings_from
+from cyclebench.clock import timebase
+from cyclebench.model import Benchmark, Result
+from cyclebench.pytest_plugin.measuring import default_options, measured_by
+from cyclebench.runners.pedantic import PedanticRunner
+from cyclebench.runners.process import ProcessRunner
+from cyclebench.runners.runner import record_into
+from cyclebench.sampling.plan import DEFAULT_TIMEOUT_S, MAX_SECONDS, Settings, Task
+from cyclebench.targets.bodies import Provider
+from cyclebench.targets.bodies.live import LiveCallable
+from cyclebench.targets.bodies.rounds import PedanticRounds, Rounds
+from cyclebench.targets.pytests import stand_in
+from cyclebench.targets.pytests.fixture import BenchmarkFixture, Timed, call_once, untraced
+from cyclebench.targets.target import Target
+from cyclebench.text import clean_text
+from cyclebench.worker import resources
+
+_FOLDER_FIXTURES = {"tmp_path", "tmp_path_factory", "tmpdir", "tmpdir_factory"}
+_HOLDS_STATE = "the test uses a file, a socket or a process, whose state a fork would not carry"
+
+
+class InTestFixture(BenchmarkFixture):
+    def __init__(self, node: pytest.Item, own_descriptors: list[str] | None) -> None:
+        super().__init__(node)
+        self.disabled = stand_in.typed(node.config, "disable") and not stand_in.option(node.config, "enable")
+        self._own_descriptors = own_descriptors
+        self._benchmark: Benchmark | None = None
+
+    def _time_calls(self, function: Callable[..., object], settings: dict[str, Any]) -> Timed:
+        """Call it here first, for its result and its exceptions, and then measure it in copies of this process."""
+        __tracebackhide__ = True
+        is_traced, modules = sys.gettrace() is not None, len(sys.modules)
+        value, ticks, faults, did_io = _watched(lambda: call_once(function, settings))
+        if did_io and len(sys.modules) != modules:  # That may only have been an import.
+            value, _, _, did_io = _watched(lambda: call_once(function, settings))
+        holds_state = (
+            did_io
+            or resources.has_children()
+            or len(resources.descriptors() or ()) > len(self._own_descriptors or ())
+            or not _FOLDER_FIXTURES.isdisjoint(getattr(self._node, "fixturenames", ()))
+        )
+        timeout_s = min(DEFAULT_TIMEOUT_S + 10 * ticks / timebase().hz, MAX_SECONDS)
+        provider = LiveCallable(function, settings | ({} if is_traced else {"earlier_call": (ticks, faults)}))
+        own = self._settings(timeout_s)._replace(why_not_fork=_HOLDS_STATE if holds_state else None)
+        raise_if_failed(self._measure(provider, ProcessRunner(own)))
+        # The calls since the first have changed this process too.
+        return self._timed_with(call_once(function, settings) if holds_state else value)
+
+    def _time_rounds(self, rounds: Rounds) -> Timed:
+        __tracebackhide__ = True
+        self._measure(
+            PedanticRounds(rounds), PedanticRunner(self._settings(DEFAULT_TIMEOUT_S), *rounds.counts)
+        )
+        return self._timed_with(rounds.finish())
+
+    def _settings(self, timeout_s: float) -> Settings:
+        return settings_from({**default_options(self._node.config), "timeout": timeout_s})
+
+    def _measure(self, provider: Provider, runner: ProcessRunner) -> Result:
+        __tracebackhide__ = True
+        result, target = Result(), Target(clean_text(self.fullname), clean_text(self.name), provider)
+        with untraced(), runner:
+            record_into(result, runner, [[Task([target], None)]])
+        self._benchmark = result.benchmarks[0]
+        measured_by(self._node).benchmarks.append(self._benchmark)
+        return result
+
+    def _timed_with(self, value: object) -> Timed:
+        samples = self._benchmark.samples if self._benchmark else []
+        seconds = [ns / 1e9 for each in samples for ns in each.kept(each.ns)]
+        return Timed(value, seconds, samples[0].calls if samples else 1)
+
+    def finish(self) -> None:
+        super().finish()
+        if self._benchmark:
+            self._benchmark.group, info = self.describe()
+            self._benchmark.info |= info
+
+
+def _watched(call: Callable[[], object]) -> tuple[object, int, int, bool]:
+    """A call's result, its ticks and page faults, and whether it read or wrote."""
+    __tracebackhide__ = True
+    idle = -resources.io_calls() + resources.io_calls()
+    io_calls, faults, start = resources.io_calls(), _core.page_faults(), _core.ticks()
+    value = call()
+    ticks, faults = _core.ticks() - start, _core.page_faults() - faults
+    return value, ticks, faults, resources.io_calls() - io_calls > idle

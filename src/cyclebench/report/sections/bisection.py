@@ -1,0 +1,40 @@
+"""What `bisect` found."""
+
+from cyclebench.model import Result
+from cyclebench.report.blocks import Block, Line
+from cyclebench.units import format_percent
+
+MAX_NAMED = 8
+
+
+def _commits(commits: list[str]) -> str:
+    more = f" and {len(commits) - MAX_NAMED} more" * (len(commits) > MAX_NAMED)
+    return ", ".join(each[:10] for each in commits[:MAX_NAMED]) + more
+
+
+def blocks(result: Result) -> list[Block]:
+    if not (found := result.bisection):
+        return []
+    span, name = f"{found.good[:10]}..{found.bad[:10]}", found.benchmark
+    first = {
+        "found": Line(f"{name} changed at {(found.commit or '')[:10]}: {found.subject}", "good"),
+        "no-step": Line(f"No step: no change was found between the ends of {span}."),
+        "several-steps": Line(f"No one commit changed {name}: it changed in several small steps."),
+        "not-placed": Line(
+            f"{name} changed at one of {_commits(found.candidates)}, which cannot be told apart.", "warn"
+        ),
+        "not-judged": Line(f"Could not judge {span}. Mend what failed below, or raise --budget.", "warn"),
+    }[found.outcome]
+    lines: list[Block] = [first]
+    if (total := found.total) and total.low is not None and total.high is not None:
+        value, low, high = (
+            format_percent(each - 1, signed=True) for each in (total.value, total.low, total.high)
+        )
+        lines.append(
+            Line(f"Over {span} it changed by {value} ({low} to {high}). The last comparison follows.")
+        )
+    if found.skipped:
+        lines.append(
+            Line(f"Skipped, because it does not build or run there: {_commits(found.skipped)}", "warn")
+        )
+    return lines

@@ -1,0 +1,233 @@
+"""The same benchmarks before and after: across revisions, environments or saved files."""
+
+import math
+from collections.abc import Callable, Sequence
+
+from msgspec.structs import replace
+
+from cyclebench.model import Benchmark, Comparison, Figure, Notice, Result, Side
+from cyclebench.model.metrics import TIME, VALUE, metric_named
+from cyclebench.report.blocks import Block, Cell, Column, Folded, Line, Table
+from cyclebench.report.figures import MISSING, notice_lines
+from cyclebench.report.sections import benchmarks, bisection, comparisons, gate, machine
+from cyclebench.units import format_number, format_percent, format_size, unit_of_ns
+
+# A row with no verdict is folded away only if its interval lies within this of no change.
+QUIET_WITHIN = 0.05
+MAX_QUIET_IN_TERMINAL, MAX_PACKAGES = 10, 6
+
+
+def applies(result: Result) -> bool:
+    return len(result.sides) > 1 or len({each.side for each in result.benchmarks if each.side}) > 1
+
+
+def blocks(result: Result, for_review: bool = False) -> list[Block]:
+    """A terminal has room for the costs and a sentence only when the comparisons are few."""
+    is_brief = not for_review and len(result.comparisons) <= comparisons.MAX_SENTENCES
+    figures = benchmarks.figures(result)
+    if is_brief:
+        sentences = [
+            Line(comparisons.sentence(each), comparisons.TONES[each.verdict]) for each in result.comparisons
+        ]
+        body = [*machine.blocks(result), *figures, *sentences]
+    elif for_review:
+        costs = Folded("Each side's costs, and the machine", [*figures, *machine.blocks(result)])
+        body = [*tables(result), *([costs] if figures else [])]
+    else:
+        compared = {each.candidate for each in result.comparisons}
+        others = [each for each in result.benchmarks if each.id not in compared or has_more_figures(each)]
+        body = [
+            *tables(result),
+            *benchmarks.figures(replace(result, benchmarks=others)),
+            *machine.blocks(result),
+        ]
+    return [*outcome(result, is_brief), *body, *benchmarks.failures(result), *notes(result)]
+
+
+def has_more_figures(benchmark: Benchmark) -> bool:
+    return bool(benchmark.percentiles or benchmark.size is not None or set(benchmark.counters) - {VALUE.name})
+
+
+def outcome(result: Result, is_brief: bool = False) -> list[Block]:
+    """What happened, and between which sides. Without a table after it, it also names what tripped the gate."""
+    said = gate.blocks(result, is_brief) or bisection.blocks(result)
+    if not said and not is_brief:
+        said = [
+            Line(comparisons.tally(result.comparisons) if result.comparisons else "Nothing was compared.")
+        ]
+    at = len(said) if result.bisection else 1
+    return [*said[:at], *_sides(result), *said[at:]]
+
+
+def _sides(result: Result) -> list[Block]:
+    sides = result.sides or [
+        Side(name=name) for name in dict.fromkeys(each.side or "" for each in result.benchmarks)
+    ]
+    if len(sides) < 2:
+        return []
+    before, *after = (_described(each, sides) for each in sides)
+    return [Line(f"Before: {before}. After: {'; '.join(after)}.")]
+
+
+def _described(side: Side, sides: Sequence[Side]) -> str:
+    """Its commit, and whatever else tells it from the others."""
+    facts = []
+    if side.commit and not side.commit.startswith(side.name):
+        facts.append(side.commit[:10] + " with uncommitted changes" * side.uncommitted)
+    facts += [
+        getattr(side, field)
+        for field in ("python", "compiler")
+        if getattr(side, field) and len({getattr(each, field) for each in sides}) > 1
+    ]
+    unlike = [
+        f"{name} {version}"
+        for name, version in side.packages.items()
+        if any(each.packages.get(name, version) != version for each in sides)
+    ]
+    facts += unlike[:MAX_PACKAGES] + [f"{len(unlike) - MAX_PACKAGES} more packages"] * (
+        len(unlike) > MAX_PACKAGES
+    )
+    return f"{side.name} ({', '.join(facts)})" if facts else side.name
+
+
+def worst_first(result: Result) -> list[Comparison]:
+    tripped = set(result.gate.tripped if result.gate else ())
+
+    def rank(at: int) -> tuple[bool, bool, float]:
+        each = result.comparisons[at]
+        size = each.ratio.value if each.ratio else {"slower": math.inf, "faster": 0.0}.get(each.verdict, 1.0)
+        return at not in tripped, each.verdict != "slower", -size
+
+    return [result.comparisons[at] for at in sorted(range(len(result.comparisons)), key=rank)]
+
+
+def split(result: Result) -> tuple[list[Comparison], list[Comparison]]:
+    """The rows to look at, and those in which no change was found."""
+    doubted = _at_gate(result)
+
+    def is_quiet(each: Comparison) -> bool:
+        if id(each) in doubted or each.verdict in ("slower", "faster"):
+            return False
+        ratio = each.ratio
+        return each.verdict == "same" or bool(
+            ratio
+            and ratio.low
+            and ratio.high
+            and ratio.low >= 1 - QUIET_WITHIN
+            and ratio.high <= 1 + QUIET_WITHIN
+        )
+
+    ordered = worst_first(result)
+    return [each for each in ordered if not is_quiet(each)], list(filter(is_quiet, ordered))
+
+
+def _at_gate(result: Result) -> dict[int, Cell]:
+    """By each comparison's identity, for those that are not under the limit."""
+    places = (
+        (
+            (result.gate.tripped, Cell("over the limit", "bad")),
+            (result.gate.straddling, Cell("undecided", "warn")),
+        )
+        if result.gate
+        else ()
+    )
+    count = len(result.comparisons)
+    return {id(result.comparisons[at]): cell for indices, cell in places for at in indices if 0 <= at < count}
+
+
+def tables(result: Result) -> list[Block]:
+    shown, quiet = split(result)
+    found: list[Block] = [_table(result, shown)] if shown else []
+    if quiet:
+        ends = [end - 1 for each in quiet if each.ratio for end in (each.ratio.low, each.ratio.high) if end]
+        within = (
+            f", all within {format_percent(min(ends), True)} to {format_percent(max(ends), True)}"
+            if ends
+            else ""
+        )
+        title = f"No change found in {len(quiet)}{within}"
+        found.append(Folded(title, [_table(result, quiet)], len(quiet) > MAX_QUIET_IN_TERMINAL))
+    return found
+
+
+def namer(result: Result) -> Callable[[Comparison], str]:
+    names = benchmarks.display_names([replace(each, side=None) for each in result.benchmarks])
+    has_several = len({each.candidate_side for each in result.comparisons}) > 1
+
+    def name(each: Comparison) -> str:
+        text = names.get((each.candidate, None), each.candidate_name or each.candidate)
+        text += "" if each.size is None else f" at size {format_size(each.size)}"
+        return f"{text} @ {each.candidate_side}" if has_several else text
+
+    return name
+
+
+def sides_of(result: Result) -> Callable[[Comparison], list[Benchmark | None]]:
+    """Gives a comparison's baseline and candidate. In an older file, the candidate is the last with its id."""
+    by_key = {(each.id, each.size, side): each for each in result.benchmarks for side in (each.side, None)}
+    return lambda each: [
+        by_key.get((each.baseline, each.size, each.baseline_name)),
+        by_key.get((each.candidate, each.size, each.candidate_side)),
+    ]
+
+
+def _table(result: Result, rows: Sequence[Comparison]) -> Table:
+    name, both, at_gate = namer(result), sides_of(result), _at_gate(result)
+    has_gate = any(id(each) in at_gate for each in rows)
+    cells: list[list[str | Cell]] = [
+        [
+            name(each),
+            *before_and_after(each, both(each)),
+            comparisons.change(each),
+            comparisons.interval(each),
+            Cell(each.verdict, comparisons.TONES[each.verdict]),
+            *([at_gate.get(id(each), "")] if has_gate else []),
+        ]
+        for each in rows
+    ]
+    numbers = map(Column, ("before", "after", "change", "95% interval"))
+    return Table(
+        [Column("benchmark", False), *numbers, Column("verdict", False), *[Column("gate", False)] * has_gate],
+        cells,
+    )
+
+
+def figures_of(comparison: Comparison, sides: Sequence[Benchmark | None]) -> list[Figure | None]:
+    return [metric_named(comparison.metric).figure(each) if each else None for each in sides]
+
+
+def before_and_after(comparison: Comparison, sides: Sequence[Benchmark | None]) -> list[str]:
+    """In one unit."""
+    figures = figures_of(comparison, sides)
+    if comparison.metric == TIME.name:
+        unit, scale = unit_of_ns(min((abs(each.value) for each in figures if each), default=0))
+    else:
+        unit, scale = (
+            next((str(each.info.get("value_unit") or comparison.metric) for each in sides if each), ""),
+            1,
+        )
+    return [
+        MISSING
+        if not figure or not side
+        else "too small"
+        if metric_named(comparison.metric).timed and side.has_notice("below-resolution")
+        else f"{format_number(figure.value / scale, 4)} {unit}"
+        for side, figure in zip(sides, figures, strict=True)
+    ]
+
+
+def notes(result: Result) -> list[Block]:
+    """Each notice once."""
+    names = benchmarks.display_names([replace(each, side=None) for each in result.benchmarks])
+    found: list[tuple[str, Notice]] = [
+        *((names[each.id, None], notice) for each in result.benchmarks for notice in each.notices),
+        *((names.get((each.id, None), each.id), notice) for each in result.fits for notice in each.notices),
+        *(
+            (names.get((each.candidate, None), ""), notice)
+            for each in result.comparisons
+            for notice in each.notices
+        ),
+        *(("", notice) for notice in result.notices),
+    ]
+    lines: list[Block] = [*notice_lines(found)]
+    return [Folded(f"{len(lines)} notice{'s' * (len(lines) > 1)}", lines)] if lines else []

@@ -1,0 +1,1 @@
+"""asv suites, by asv-runner's own discovery and rules."""

@@ -1,0 +1,234 @@
+"""`--pytest`, with real pytest. The changes are large, so that a loaded machine still sees them."""
+
+import json
+import signal
+import subprocess
+import sys
+import time
+
+import pytest
+from compare.repos import WORK, codes
+
+import cyclebench as cb
+
+ALONE = {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"}
+LIB = WORK + "def steady():\n    return sum(range(500))\n"
+
+FORMS = """
+import asyncio, pytest, lib
+
+@pytest.mark.parametrize("n", [1, 2])
+def test_plain(benchmark, n):
+    benchmark.group = "plain"
+    assert benchmark(lib.work) > n
+
+def test_pedantic(benchmark):
+    log = []
+    benchmark.pedantic(lambda: log.append("c") or lib.work(), setup=lambda: log.append("s"), rounds=30, warmup_rounds=2)
+    assert "".join(log) == "sc" * 32
+
+def test_codspeed(codspeed_benchmark):
+    codspeed_benchmark(lib.work)
+
+@pytest.mark.benchmark
+def test_marked():
+    lib.work()
+
+@pytest.mark.benchmark
+@pytest.mark.asyncio
+async def test_async():
+    await asyncio.sleep(0) if False else None
+    lib.work()
+
+@pytest.mark.skip(reason="not today")
+def test_skipped(benchmark): ...
+
+def test_no_benchmark():
+    raise SystemExit
+"""
+
+ONE = "import lib\ndef test_work(benchmark):\n    benchmark(lib.work)\n"
+
+
+def by_id(document, part="comparisons"):
+    return {each.get("candidate") or each["id"]: each for each in document[part]}
+
+
+def errors(document):
+    return {(each["id"], each["side"]): each["error"] for each in document["benchmarks"] if each["error"]}
+
+
+@pytest.mark.parametrize("env", [{}, ALONE], ids=["with-plugins", "without"])
+def test_every_form_of_test_is_paired(repo, env):
+    ini = "[pytest]\naddopts = --benchmark-disable" + " -n2" * (not env)
+    repo.commit({"lib.py": LIB.format(1000), "bench/test_it.py": FORMS, "pytest.ini": ini})
+    repo.write({"lib.py": LIB.format(8000)})
+    document = repo.compare("--pytest", "bench", env=env)
+    names = ["async", "codspeed", "marked", "pedantic", "plain[1]", "plain[2]"]
+    assert sorted(by_id(document)) == [f"bench/test_it.py::test_{name}" for name in names]
+    assert all(
+        each["ratio"]["value"] > 2 and each["ratio"]["source"] == "paired" for each in document["comparisons"]
+    )
+    found = by_id(document, "benchmarks")
+    assert found["bench/test_it.py::test_plain[1]"]["group"] == "plain"
+    assert found["bench/test_it.py::test_skipped"]["ns"] is None
+    assert [side["commit"] for side in document["sides"]] == [repo.git("rev-parse", "HEAD").strip()] * 2
+
+
+def test_the_gate_names_only_the_test_that_changed(repo):
+    repo.commit(
+        {"lib.py": LIB.format(500), "test_it.py": ONE + "def test_steady(benchmark): benchmark(lib.steady)\n"}
+    )
+    repo.write({"lib.py": LIB.format(4000)})
+    document = repo.compare("--pytest", "", status=1, limit="100%")
+    assert [document["comparisons"][at]["candidate"] for at in document["gate"]["tripped"]] == [
+        "test_it.py::test_work"
+    ]
+    assert list(by_id(repo.compare("--pytest", "", "-k", "steady"))) == ["test_it.py::test_steady"]
+
+
+FAULTS = {
+    "assertion": ("def work(): return None\n", "assert None"),
+    "import": ("raise ImportError('gone')\n", "gone"),
+    "crash-in-import": ("import os; os.abort()\n", "SIGABRT"),
+    "crash": ("import os\ndef work(): os.abort()\n", "SIGABRT"),
+    "hang": ("import time\ndef work(): time.sleep(999)\n", "timed out"),
+}
+
+
+@pytest.mark.parametrize(("fault", "message"), FAULTS.values(), ids=FAULTS)
+def test_a_fault_costs_only_what_it_touches(repo, fault, message):
+    files = {
+        "lib.py": WORK.format(500),
+        "test_a.py": "import lib\ndef test_work(benchmark):\n    assert benchmark(lib.work)\n",
+        "test_b.py": "def test_other(benchmark): benchmark(sum, range(500))\n",
+    }
+    repo.commit(files)
+    repo.write({"lib.py": fault})
+    document = repo.compare("--pytest", ".", "--timeout", 10 if "sleep" in fault else 60, status=3, env=ALONE)
+    assert document["gate"]["outcome"] == "undecided"
+    assert list(by_id(document)) == ["test_b.py::test_other"]
+    ((where, error),) = errors(document).items()
+    assert where == ("test_a.py::test_work", "working tree") and message in error
+
+
+@pytest.mark.parametrize("at", ["baseline", "candidate"])
+def test_a_test_that_one_side_skips_cannot_pass(repo, at):
+    skips = "import pytest\ndef work(): pytest.skip('no')\n"
+    other = "def test_other(benchmark): benchmark(sum, range(500))\n"
+    repo.commit({"lib.py": skips if at == "baseline" else WORK.format(5), "test_it.py": ONE + other})
+    repo.write({"lib.py": WORK.format(5) if at == "baseline" else skips})
+    gate = repo.compare("--pytest", ".", status=3, env=ALONE)["gate"]
+    assert (gate["outcome"], gate["compared"], gate["not_compared"]) == (
+        "undecided",
+        1,
+        ["test_it.py::test_work"],
+    )
+
+
+HOLDING = """
+import itertools, queue, socket, sqlite3, threading, pytest
+
+@pytest.fixture
+def db(tmp_path):
+    db = sqlite3.connect(tmp_path / "it.db")
+    db.execute("pragma synchronous=off")
+    db.execute("create table t(k primary key)")
+    yield db
+    db.close()
+
+def test_database(benchmark, db):
+    keys = itertools.count()
+    benchmark(lambda: (db.execute("insert into t values(?)", (next(keys),)), db.commit()))
+    assert db.execute("select count(*) from t").fetchone()[0] == next(keys)
+
+@pytest.fixture(scope="module")
+def echo():
+    ours, theirs = socket.socketpair()
+    def serve():
+        while data := theirs.recv(1):
+            theirs.send(data)
+    threading.Thread(target=serve, daemon=True).start()
+    yield ours
+    ours.close()
+
+def test_thread(benchmark, echo):
+    assert benchmark(lambda: echo.send(b"x") and echo.recv(1)) == b"x"
+"""
+
+
+def test_fixtures_that_hold_a_database_a_socket_and_a_thread(repo):
+    repo.commit({"test_it.py": HOLDING})
+    document = repo.compare("--pytest", ".", env=ALONE)
+    assert len(document["comparisons"]) == 2 and not errors(document)
+    assert all("separate-processes" not in codes(each) for each in document["comparisons"])
+
+
+def test_fixtures_that_collide_alternate_whole_processes(repo, tmp_path):
+    fixture = f"""
+import fcntl, pytest
+@pytest.fixture(scope="session", autouse=True)
+def lock():
+    with open({str(tmp_path / "lock")!r}, "w") as file:
+        fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        yield
+"""
+    repo.commit({"lib.py": WORK.format(500), "conftest.py": fixture, "test_it.py": ONE})
+    repo.write({"lib.py": WORK.format(8000)})
+    (comparison,) = repo.compare("--pytest", ".", env=ALONE)["comparisons"]
+    assert comparison["ratio"]["value"] > 2 and "separate-processes" in codes(comparison)
+
+
+def test_run_from_python(write, tmp_path, monkeypatch):
+    source = """
+        import random, time
+        time.sleep(0.8)
+        def test_slow(benchmark): benchmark(time.sleep, 0.1)
+        def test_sort(benchmark): benchmark(random.sample(range(50_000), 50_000).sort)
+    """
+    write("test_it.py", source)
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv(*next(iter(ALONE.items())))
+    slow, sort = cb.run(pytest="test_it.py").benchmarks
+    assert slow.id == "test_it.py::test_slow" and slow.ns.value >= 1e8
+    assert slow.ns.low is not None and sort.ns.low is not None
+    assert sort.has_notice("slow-first-call")
+
+
+def test_sigterm_saves_what_is_finished(write, tmp_path):
+    source = """
+        import pathlib, time
+        def test_a(benchmark): benchmark(sum, range(500))
+        def test_b(benchmark):
+            with open("runs", "a") as file: file.write("x")
+            time.sleep(999 * (len(pathlib.Path("runs").read_text()) > 2))
+            benchmark(sum, range(500))
+    """
+    write("test_it.py", source)
+    command = [sys.executable, "-m", "cyclebench", "run", "--pytest", "test_it.py", "-o", "out.json"]
+    with subprocess.Popen(command, cwd=tmp_path, stdout=subprocess.DEVNULL) as process:
+        while process.poll() is None and not (
+            (runs := tmp_path / "runs").exists() and runs.read_text() == "xxx"
+        ):
+            time.sleep(0.05)
+        process.send_signal(signal.SIGTERM)
+    document = json.loads((tmp_path / "out.json").read_text())
+    assert process.returncode and "interrupted" in codes(document)
+    assert by_id(document, "benchmarks")["test_it.py::test_a"]["ns"]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["test_it.py"], "--pytest"),
+        (["."], "--pytest"),
+        (["--pytest", "absent.py"], "absent.py"),
+        (["--pytest", "--no-such-flag"], "--no-such-flag"),
+        (["--pytest", "-k nothing"], "no benchmark"),
+        (["--pytest", "'"], "quot"),
+        (["--pytest", ".", "--simulate"], "--simulate"),
+    ],
+)
+def test_bad_input(cli, write, arguments, message):
+    write("test_it.py", "def test_it(benchmark): benchmark(int)\n")
+    assert message in cli("run", *arguments, status=2).stderr
