@@ -41,7 +41,7 @@ CB_INLINE bool link_next_order(link_end *end) {
     return cb_pair_advance(end->pair);
 }
 
-#include "../../src/cyclebench/links/native/session.h"
+#include "links/native/session.h"
 
 static size_t shared_bytes(const cb_link_plan *plan) {
     (void)plan;

@@ -7,7 +7,7 @@
 #include <stddef.h>
 #include <sys/types.h>
 
-#include "../../src/cyclebench/links/native/plan.h"
+#include "links/native/plan.h"
 
 #if defined(__powerpc64__) || (defined(__APPLE__) && defined(__aarch64__))
 #define CB_LINE_BYTES 128

@@ -156,7 +156,7 @@ CB_INLINE double link_busy_ns(link_end *end) {
 
 CB_INLINE bool link_next_order(link_end *end) { return cb_pair_advance(end->pair); }
 
-#include "../../src/cyclebench/links/native/session.h"
+#include "links/native/session.h"
 
 static size_t shared_bytes(const cb_link_plan *plan) { return 2 * ring_bytes(plan); }
 

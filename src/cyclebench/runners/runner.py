@@ -1,5 +1,6 @@
 """What a runner is, and the one path from its recordings into a result."""
 
+import contextlib
 import hashlib
 import os
 from collections.abc import Iterator, Sequence
@@ -44,6 +45,8 @@ def record_into(
     for recordings in runner.record(plans, criteria):
         if folder := os.environ.get("CYCLEBENCH_RAW_SAMPLES"):
             data = msgspec.json.encode(recordings)
+            with contextlib.suppress(OSError):  # The write says what is wrong.
+                os.makedirs(folder)
             write_atomically(
                 os.path.join(folder, f"{hashlib.blake2b(data, digest_size=8).hexdigest()}.json"), data
             )

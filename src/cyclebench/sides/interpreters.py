@@ -117,14 +117,15 @@ def _core_for(facts: _Facts, given: str) -> Path:
             f"install its headers, such as the package python{'.'.join(map(str, facts.version_info))}-dev",
         )
     folder = Path(_core.__file__).with_name("csrc")
-    files = sorted(path for path in folder.rglob("*") if path.is_file())
-    first, *others = (path for path in files if path.suffix == ".c")
+    package = Path(cyclebench.__file__).parent
+    first, *others = sorted(folder.rglob("*.c"))
+    files = [first, *others, *sorted({*folder.rglob("*.h"), *package.rglob("*.h")})]
     # The compiler lists the inputs of only one source, so the cache is told of them all.
     digest = hashlib.blake2b(b"".join(path.read_bytes() for path in files), digest_size=8).hexdigest()
     flags = ["-O3", "-DNDEBUG", "-std=gnu11", "-fvisibility=hidden", "-D_GNU_SOURCE=1", "-pthread"]
     flags += [
         f"-DCB_SOURCES={digest}",
-        *(f"-I{each}" for each in (folder, facts.include, facts.platform_include)),
+        *(f"-I{each}" for each in (folder, package, package / "include", facts.include, facts.platform_include)),
     ]
     libraries = ["-undefined", "dynamic_lookup"] if sys.platform == "darwin" else ["-ldl", "-lm"]
     compiler = find_compiler(None)

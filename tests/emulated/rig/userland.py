@@ -66,7 +66,7 @@ def build_package(folder):
     include = disk_folder() / "include"
     python = next(include.glob("python3*")).name
     compiler = require(f"{ARM64.cross_prefix}gcc", "gcc-aarch64-linux-gnu and libc6-dev-arm64-cross")
-    folders = [PROJECT / "csrc", PROJECT / "src/cyclebench/include"]
+    folders = [PROJECT / "csrc", PROJECT / "src/cyclebench", PROJECT / "src/cyclebench/include"]
     files = sorted(path for each in folders for path in each.rglob("*.[ch]"))
     flags = ["-O2", "-std=gnu11", "-Wall", "-Wextra", "-Wshadow", "-Werror", "-D_GNU_SOURCE=1", "-DNDEBUG"]
     flags += ["-shared", "-fPIC", "-fvisibility=hidden", "-pthread"]

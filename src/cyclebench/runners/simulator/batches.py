@@ -5,7 +5,7 @@ import math
 from cyclebench.runners.simulator.events import Counts
 from cyclebench.runners.simulator.process import SimulatedWorker
 from cyclebench.targets.target import Target
-from cyclebench.worker.messages import Load
+from cyclebench.worker.messages import Loaded, Load
 from cyclebench.worker.simulated import Batches, Instrument, Preparation
 
 # Lengths come from counts and never from time, so that every run makes the same calls.
@@ -26,6 +26,7 @@ def simulate(
     """The calls in each repeat, and for each repeat what those calls added to the body's batch and to its control's."""
     worker.ask(Instrument(False))
     loaded = worker.ask(Load(target.provider, size, seed))
+    assert isinstance(loaded, Loaded)  # Only a suite's case can end instead, and those are refused.
     control, is_python = "empty" if loaded.counts_over_empty else "overhead", target.provider.interpreted
     worker.ask(Instrument(True, ("body", control) if is_python else ()))
 

@@ -46,12 +46,14 @@ def run_pytest(suite: PytestCase, harness: Harness) -> None:
     suite.use_temporary_folder(folder)
     ours = ["--capture=no", "--tb=short", "--color=no", f"--basetemp={folder}/pytest"]
     ours += ["-o", f"cache_dir={folder}/cache", "-o", "required_plugins=", "-o", "faulthandler_timeout=0"]
+    ours += [f"-pno:{name}" for name in stand_in.REPLACED]  # As it loads, one of them runs git in the checkout.
     sys.argv[:] = ["pytest", *suite.arguments]
     with contextlib.redirect_stderr(io.StringIO()) as said:
         status = pytest.main([*ours, *suite.arguments], [_Start(Driver(suite, harness, folder))])
     lines = said.getvalue().strip().splitlines()
     causes = [line[1:].strip() for line in lines if line.startswith("E ")]
-    cause = causes[-1] if causes else next((line for line in lines if "error: " in line), (lines or [""])[0])
+    refusals = [line for line in lines if "error: " in line.lower()]
+    cause = (causes or refusals or lines or [""])[-1]
     raise (BenchmarkError if causes else UsageError)(
         f"pytest stopped: {cause.removeprefix('ERROR: ') or f'status {int(status)}'}",
         "" if causes else "check --pytest's arguments",
@@ -69,6 +71,9 @@ class _Start:
     def pytest_load_initial_conftests(
         self, early_config: pytest.Config, parser: pytest.Parser
     ) -> Generator[None, None, None]:
+        for name in stand_in.REPLACED:
+            if early_config.pluginmanager.is_blocked(name):
+                early_config.pluginmanager._name2plugin.pop(name)
         stand_in.declare_missing(early_config, parser, BenchmarkFixture)
         # pytest-cov starts here, and would be measured with the code.
         early_config.known_args_namespace.cov_source = []

@@ -8,6 +8,7 @@ from typing import Any
 import pytest
 
 _BENCHMARK, _CODSPEED = "pytest_benchmark.plugin", "pytest_codspeed.plugin"
+REPLACED = ("benchmark", "codspeed")
 # Where a suite imports `BenchmarkFixture` from, for its annotations.
 _MODULES = ("pytest_benchmark", "pytest_benchmark.fixture", "pytest_codspeed", _CODSPEED)
 

@@ -10,6 +10,12 @@ if TYPE_CHECKING:
 _ABOUT = ("group", "name", "fullname", "params", "param", "extra_info", "options")
 
 
+def _lower_quartile(ordered: Sequence[float]) -> float:
+    """By Hazen's rule, which is pytest-benchmark's."""
+    at, share = divmod(max(len(ordered) / 4 - 0.5, 0), 1)
+    return (1 - share) * ordered[int(at)] + share * ordered[int(at) + (share > 0)]
+
+
 class Stats:
     """Seconds per call, over the samples."""
 
@@ -24,7 +30,7 @@ class Stats:
         self.mean, self.median = statistics.fmean(seconds), statistics.median(seconds)
         several = self.rounds > 1
         self.stddev = statistics.stdev(seconds) if several else 0.0
-        self.q1, _, self.q3 = statistics.quantiles(seconds, method="inclusive") if several else self.data * 3
+        self.q1, self.q3 = _lower_quartile(self.sorted_data), _lower_quartile(self.sorted_data[::-1])
         self.iqr = self.q3 - self.q1
         self.ops = 1 / self.mean if self.mean > 0 else float("inf")
         usual = [each for each in seconds if self.q1 - 1.5 * self.iqr <= each <= self.q3 + 1.5 * self.iqr]
