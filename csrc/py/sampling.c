@@ -1,6 +1,7 @@
 #include "py/module.h"
 
 #include "py/counters.h"
+#include "py/heap.h"
 #include "sampling/sampler.h"
 #include "timers/clock.h"
 
@@ -67,7 +68,11 @@ static PyObject *run_plan(cb_sampling *plan, PyObject *lanes, PyObject *pipes, P
         if (read_lane(PyTuple_GET_ITEM(lanes, i), &plan->lanes[i], &bodies[i])) return NULL;
 
     plan->hand_to = hand_to;
+    cb_heap heap = {0};
+    plan->heap = &heap;
+    plan->stir_turns = plan->lanes[CB_BODY].native ? 0 : plan->stir_turns;
     ptrdiff_t count = cb_take_samples(plan, samples->buf);
+    cb_heap_release(&heap);
     if (count < 0 && !PyErr_Occurred()) PyErr_SetString(PyExc_OSError, "a pipe between the sides was closed");
     for (size_t i = 0; i < plan->lane_count; i++) release_batch(&bodies[i]);
     return count < 0 ? NULL : PyLong_FromSize_t((size_t)count * cb_sample_bytes(plan));
@@ -77,17 +82,17 @@ static PyObject *take_samples(PyObject *Py_UNUSED(module), PyObject *args, PyObj
     static char *names[] = {"lanes", "samples", "status", "side", "schedule", "loops", "max_samples", "round_length",
                             "samples_per_turn", "rewarm_loops", "warm_up_ticks", "limit_ticks", "wait_on", "hand_to",
                             "probe_turns", "loop_weights", "stack_offset", "counters", "counted_control", "spin_ticks",
-                            "microsecond_ticks", NULL};
+                            "microsecond_ticks", "stir_turns", NULL};
     PyObject *lanes, *pipes, *counters, *filled = NULL;
     Py_buffer samples, status;
     unsigned long long loops, rewarm_loops, warm_up_ticks, limit_ticks, spin_ticks, microsecond_ticks;
-    cb_sampling plan = {.interrupted = PyErr_CheckSignals};
-    if (!PyArg_ParseTupleAndKeywords(args, keywords, "O!w*w*by#KnnnKKKiO!k(dd)nOnKK", names, &PyTuple_Type, &lanes, &samples,
+    cb_sampling plan = {.interrupted = PyErr_CheckSignals, .stir = cb_heap_stir};
+    if (!PyArg_ParseTupleAndKeywords(args, keywords, "O!w*w*by#KnnnKKKiO!k(dd)nOnKKn", names, &PyTuple_Type, &lanes, &samples,
                                      &status, &plan.side, &plan.schedule, &plan.length, &loops, &plan.max_samples,
                                      &plan.round_length, &plan.samples_per_turn, &rewarm_loops, &warm_up_ticks,
                                      &limit_ticks, &plan.wait_on, &PyTuple_Type, &pipes, &plan.probe_turns,
                                      &plan.weights.branch, &plan.weights.jump, &plan.stack_offset, &counters,
-                                     &plan.counted_control, &spin_ticks, &microsecond_ticks))
+                                     &plan.counted_control, &spin_ticks, &microsecond_ticks, &plan.stir_turns))
         return NULL;
     plan.loops = loops;
     plan.rewarm_loops = rewarm_loops;

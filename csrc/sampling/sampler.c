@@ -183,6 +183,7 @@ static ptrdiff_t follow_schedule(sampler *self, char *samples) {
             noise = noise * 6364136223846793005u + 1442695040888963407u;
             uint64_t loops = switched && plan->rewarm_loops ? plan->rewarm_loops + (noise >> 61 == 0) : 0;
             size_t left = plan->max_samples - done, count = left < plan->samples_per_turn ? left : plan->samples_per_turn;
+            if (plan->stir_turns && done % plan->stir_turns == 0) plan->stir(plan->heap, noise);
             if (loops && run_untimed(plan, &plan->lanes[CB_BODY], loops)) return -1;
             if (take_turn(self, samples + done * cb_sample_bytes(plan), count) || plan->interrupted()) return -1;
             done += count;

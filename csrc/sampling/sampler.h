@@ -52,6 +52,9 @@ typedef struct {
     unsigned long probe_turns;
     cb_loop_weights weights;
     size_t stack_offset;
+    size_t stir_turns;                /* how often to call `stir`; 0 for never */
+    void (*stir)(void *, uint64_t);   /* moves the body's temporary objects, given `heap` and a random number */
+    void *heap;
     cb_group *counters;       /* may be null */
     volatile int64_t *status; /* the running side and a heartbeat, which the parent process watches */
     int (*interrupted)(void);

@@ -30,7 +30,13 @@ def test_the_core_builds_for_macos(target, tmp_path):
 
     zig = [sys.executable, "-m", "ziglang", "cc", "-target", target, "-std=gnu11", "-O1", "-shared"]
     flags = ["-Wall", "-Wextra", "-Wshadow", "-Werror", "-D_GNU_SOURCE=1", "-Wl,-undefined,dynamic_lookup"]
-    includes = [f"-I{PROJECT}/csrc", f"-I{PROJECT}/src/cyclebench", f"-I{PROJECT}/src/cyclebench/include", "-isystem", tmp_path / "python"]
+    includes = [
+        f"-I{PROJECT}/csrc",
+        f"-I{PROJECT}/src/cyclebench",
+        f"-I{PROJECT}/src/cyclebench/include",
+        "-isystem",
+        tmp_path / "python",
+    ]
     caches = {"ZIG_GLOBAL_CACHE_DIR": str(CACHE / "zig"), "ZIG_LOCAL_CACHE_DIR": str(tmp_path / "zig")}
     output = tmp_path / "_core.so"
     call(

@@ -15,7 +15,9 @@ ROOT = HERE.parents[1]
 RING = ROOT / "csrc/links/ring.c"
 NATIVE = ROOT / "src/cyclebench/links/native"
 COMPILE = ["cc", "-std=gnu11", "-O1", "-g", "-pthread", "-D_GNU_SOURCE"]
-COMPILE += [f"-I{ROOT / folder}" for folder in ("csrc", "csrc/links", "src/cyclebench", "src/cyclebench/include")]
+COMPILE += [
+    f"-I{ROOT / folder}" for folder in ("csrc", "csrc/links", "src/cyclebench", "src/cyclebench/include")
+]
 
 pytestmark = pytest.mark.skipif(not shutil.which("cc"), reason="needs a C compiler")
 

@@ -55,7 +55,10 @@ def _render(blocks: list[Block], console: Console) -> str:
 def _unfolded(block: Block) -> list[Block]:
     if not isinstance(block, Folded):
         return [block]
-    return [Line(block.title, "dim")] if block.is_optional else block.blocks
+    title: list[Block] = [Line(block.title, "dim")]
+    if block.is_optional:
+        return title
+    return [*title, *block.blocks] if isinstance(block.blocks[0], Table) else block.blocks
 
 
 def _draw(console: Console, block: Block) -> None:

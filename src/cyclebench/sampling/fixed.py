@@ -28,7 +28,7 @@ async def take_fixed(
     for side, (calls, untimed, _) in counts.items():
         if untimed:
             await group.sample(BatchSizes({side: calls}), untimed)
-    taken = await group.sample(sizes, named[2], counters=counted.cycles)
+    taken = await group.sample(sizes, named[2], stir_turns=int(len(targets) > 1), counters=counted.cycles)
     for side, each in taken.items():
         group.calibrator.observe(
             passes.costs(group, measurement, side, passes.with_cycles(each).readings).canary

@@ -17,6 +17,7 @@ from cyclebench.worker.messages import Report, Reported
 MIN_SAMPLES, RETRY_SAMPLES, CLEAN_SAMPLES, EVENT_SAMPLES = 8, 48, 16, 16
 MAX_WARMED_S = 0.004
 SPIN_SHARE, MAX_SPIN_S = 0.5, 0.001
+STIR_S = 0.001  # See csrc/py/heap.h.
 TRIALS_PER_REQUEST, TRIALS_PER_PROBE, SHARED_PROBE_ROUND_S = 4096, 16, 2e-5
 
 # A replicate stops at its number of samples, unless that takes this much longer than was planned.
@@ -56,6 +57,9 @@ async def take_samples(
         if len(measurement.task.sides) == 1 and not effort.trials
         else 0.0
     )
+    stir_turns = (
+        math.ceil(STIR_S / sizes.round_s) if len(measurement.task.sides) > 1 and not effort.trials else 0
+    )
     waits = effort.patience_s and group.calibrator.probe_turns
 
     async def take(samples: int, limit_s: float, patience_s: float = 0.0, per_turn: int = 1) -> None:
@@ -67,6 +71,7 @@ async def take_samples(
             warm_up_s=warm_up_s,
             spin_s=spin_s,
             per_turn=per_turn,
+            stir_turns=stir_turns,
             counters=passes.cycles,
             search=search,
         )

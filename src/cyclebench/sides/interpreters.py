@@ -125,7 +125,10 @@ def _core_for(facts: _Facts, given: str) -> Path:
     flags = ["-O3", "-DNDEBUG", "-std=gnu11", "-fvisibility=hidden", "-D_GNU_SOURCE=1", "-pthread"]
     flags += [
         f"-DCB_SOURCES={digest}",
-        *(f"-I{each}" for each in (folder, package, package / "include", facts.include, facts.platform_include)),
+        *(
+            f"-I{each}"
+            for each in (folder, package, package / "include", facts.include, facts.platform_include)
+        ),
     ]
     libraries = ["-undefined", "dynamic_lookup"] if sys.platform == "darwin" else ["-ldl", "-lm"]
     compiler = find_compiler(None)

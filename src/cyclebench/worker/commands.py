@@ -178,6 +178,7 @@ class Commands:
             probe_turns=request.probe_turns,
             loop_weights=request.loop_weights,
             stack_offset=self._layout % 256 * 16,
+            stir_turns=request.stir_turns,
             counters=counters,
             counted_control=_ROLES.index("empty" if request.counts_over_empty else "overhead"),
         )

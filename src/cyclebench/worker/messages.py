@@ -146,6 +146,7 @@ class Sample(Request[Sampled]):
     microsecond_ticks: int = 0
     rewarm_loops: int = 0
     samples_per_turn: int = 1
+    stir_turns: int = 0
     probe_turns: int = 0
     loop_weights: tuple[float, float] = (0.0, 0.0)
     counters: Sequence[Spec] = ()

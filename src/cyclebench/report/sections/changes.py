@@ -109,6 +109,8 @@ def split(result: Result) -> tuple[list[Comparison], list[Comparison]]:
         if id(each) in doubted or each.verdict in ("slower", "faster"):
             return False
         ratio = each.ratio
+        if result.gate and result.gate.outcome:
+            return True  # It is under the limit.
         return each.verdict == "same" or bool(
             ratio
             and ratio.low

@@ -5,7 +5,7 @@ import math
 from cyclebench.runners.simulator.events import Counts
 from cyclebench.runners.simulator.process import SimulatedWorker
 from cyclebench.targets.target import Target
-from cyclebench.worker.messages import Loaded, Load
+from cyclebench.worker.messages import Load, Loaded
 from cyclebench.worker.simulated import Batches, Instrument, Preparation
 
 # Lengths come from counts and never from time, so that every run makes the same calls.

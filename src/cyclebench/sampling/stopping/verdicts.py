@@ -27,7 +27,7 @@ class Verdicts:
     def __init__(self, plan: Sequence[Measurement], budget_s: float | None, gate_s: float | None) -> None:
         """`gate_s` is the most that a gate may spend on this plan."""
         self._tasks, self._budget_s, self._gate_s = len(plan), budget_s, gate_s
-        self._plan = plan
+        self._plan, self._has_failed = plan, False
         # A project's framework takes long to start, and each of its tests is a benchmark of its own.
         self._scale = 3 + (len(plan) - 1) / 4 if plan[0].task.in_suite else 1 + (len(plan) - 1) / 8
         self.allowance_s = budget_s or self.USUAL_S * self._scale / len(plan)
@@ -143,9 +143,14 @@ class Verdicts:
         if comparison.difference is None:
             return True
         place, ratio = limit is not None and place_of(comparison, limit), comparison.ratio
-        if place == "across" or (not place and comparison.verdict == "unresolved"):
+        is_late = elapsed_s > self.allowance_s * self._tasks
+        self._has_failed |= place == "above" and self._plan[0].task.in_suite
+        if place == "across":
+            # One noisy test would keep a whole suite starting, for an outcome that it can no longer change.
+            return self._has_failed and is_late and bool(ratio and ratio.value < 1 + (limit or 0) / 2)
+        if not place and comparison.verdict == "unresolved":
             return False
-        if place == "below" or elapsed_s > self.allowance_s * self._tasks:
+        if place == "below" or is_late:
             return True
         if not ratio or ratio.low is None or ratio.high is None:
             return True

@@ -46,7 +46,9 @@ def run_pytest(suite: PytestCase, harness: Harness) -> None:
     suite.use_temporary_folder(folder)
     ours = ["--capture=no", "--tb=short", "--color=no", f"--basetemp={folder}/pytest"]
     ours += ["-o", f"cache_dir={folder}/cache", "-o", "required_plugins=", "-o", "faulthandler_timeout=0"]
-    ours += [f"-pno:{name}" for name in stand_in.REPLACED]  # As it loads, one of them runs git in the checkout.
+    ours += [
+        f"-pno:{name}" for name in stand_in.REPLACED
+    ]  # As it loads, one of them runs git in the checkout.
     sys.argv[:] = ["pytest", *suite.arguments]
     with contextlib.redirect_stderr(io.StringIO()) as said:
         status = pytest.main([*ours, *suite.arguments], [_Start(Driver(suite, harness, folder))])
