@@ -27,6 +27,7 @@ def take_samples(
     counted_control: int,
     spin_ticks: int,
     microsecond_ticks: int,
+    stir_turns: int = ...,
 ) -> int: ...
 def time_chains(turns: int, /) -> tuple[float, float, float, float]: ...
 def await_free_core(
