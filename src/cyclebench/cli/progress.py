@@ -32,7 +32,7 @@ def progress_line() -> Iterator[Callable[[int, int, str], None]]:
         elapsed_s = (os_clock_ns() - start_ns) / 1e9
         if elapsed_s >= drawn_s + (REDRAW_S if is_terminal else LOGGED_S):
             drawn_s = elapsed_s
-            text = f"[{done + 1}/{total}] {elapsed_s:.0f} s  {printable(name)}"
+            text = f"[{f'{done + 1}/{total}' if done < total else 'preparing'}] {elapsed_s:.0f} s  {printable(name)}"
             if is_terminal:
                 write(text[: (shutil.get_terminal_size().columns - 1) // (1 if text.isascii() else 2)])
             else:
