@@ -108,3 +108,15 @@ def test_the_configuration_names_the_folder(document, cli, write):
     for target in ("asv.conf.json", "my speed", "my speed/it.py"):
         assert "--asv" in cli("run", target, status=2).stderr
     assert "does not exist" in cli("run", "--asv", "absent", status=2).stderr
+
+
+def test_a_suite_that_imports_another_package(repo):
+    repo.commit({**library(1), "b/__init__.py": "import lib, jinja2\ndef track_size(): return lib.SIZE\n"})
+    assert repo.compare("--asv", "b")["gate"]["compared"] == 1
+
+
+def test_a_benchmark_that_the_product_stops_offering_cannot_pass(repo):
+    suite = "import lib\ndef track_a(): return 1\nif lib.SIZE == 1:\n    def track_b(): return 1\n"
+    repo.commit({**library(1), "b/__init__.py": "", "b/it.py": suite})
+    repo.write(library(2))
+    assert repo.compare("--asv", "b", status=3)["gate"]["not_compared"] == ["it.track_b"]

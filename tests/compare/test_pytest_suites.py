@@ -232,3 +232,59 @@ def test_sigterm_saves_what_is_finished(write, tmp_path):
 def test_bad_input(cli, write, arguments, message):
     write("test_it.py", "def test_it(benchmark): benchmark(int)\n")
     assert message in cli("run", *arguments, status=2).stderr
+
+
+def test_benchmarks_that_are_easy_to_miss(repo):
+    source = """
+import unittest, pytest, lib
+
+class TestIt(unittest.IsolatedAsyncioTestCase):
+    async def asyncSetUp(self):
+        self.work = lib.work
+
+    @pytest.mark.benchmark
+    async def test_async(self):
+        self.work()
+
+def test_late(request):
+    request.getfixturevalue("benchmark")(lib.work)
+"""
+    skips = "import pytest\npytest.importorskip('absent')\n"
+    repo.commit({"lib.py": WORK.format(500), "test_it.py": source, "test_a.py": skips + ONE, "test_b.py": skips})
+    repo.write({"lib.py": WORK.format(8000)})
+    document = repo.compare("--pytest", ".", env=ALONE)
+    assert [each["ratio"]["value"] > 2 for each in document["comparisons"]] == [True, True]
+    assert document["gate"]["not_compared"] == ["test_a.py"]
+
+
+@pytest.mark.parametrize("changed", ["tests/speed/test_it.py", "tests/conftest.py", "conftest.py", "tests/calls.txt"])
+def test_both_sides_get_the_same_workload(repo, changed):
+    fixture = "@pytest.fixture\ndef {}(): return {}\n"
+    files = {
+        "conftest.py": "import pytest, lib\n" + fixture.format("work", "lib.work") + fixture.format("a", "1*2"),
+        "tests/conftest.py": "import pytest\n" + fixture.format("b", "1*2 * eval(open('tests/calls.txt').read())"),
+        "tests/calls.txt": "1*2",
+        "tests/speed/test_it.py": "def test_it(benchmark, work, a, b):\n"
+        "    benchmark(lambda: [work() for _ in range(1*2 * a * b)])",
+    }
+    repo.commit({"lib.py": WORK.format(500), **files, changed: files[changed].replace("1*2", "99")})
+    repo.write({"lib.py": WORK.format(4000), **files})
+    document = repo.compare("--pytest", "tests", env=ALONE)
+    assert document["comparisons"][0]["ratio"]["value"] > 2 and codes(document) == ["shared-file"]
+
+
+def test_a_test_that_the_working_tree_lacks_is_listed(repo):
+    both = ONE + "def test_gone(benchmark): benchmark(lib.work)\n"
+    repo.commit({"lib.py": WORK.format(500), "test_it.py": both})
+    repo.write({"test_it.py": ONE})
+    gate = repo.compare("--pytest", ".", env=ALONE)["gate"]
+    assert (gate["outcome"], gate["not_compared"]) == ("passed", ["test_it.py::test_gone"])
+    gate = repo.compare("--git", "HEAD", "--pytest", ".", env=ALONE, status=3)["gate"]
+    assert (gate["outcome"], gate["not_compared"]) == ("undecided", ["test_it.py::test_gone"])
+
+
+def test_a_revision_in_another_environment(repo):
+    repo.commit({"lib.py": WORK.format(500), "test_it.py": "import jinja2\n" + ONE})
+    repo.write({"lib.py": WORK.format(8000)})
+    (comparison,) = repo.compare("--pytest", ".", "--python", sys.executable, env=ALONE)["comparisons"]
+    assert comparison["ratio"]["value"] > 2 and "separate-processes" not in codes(comparison)

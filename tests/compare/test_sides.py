@@ -48,6 +48,15 @@ def test_environments_that_differ_in_a_dependency(cli, write, tmp_path, target):
     assert sorted(old.rglob("*")) == before
 
 
+def test_the_current_folder_may_not_hide_what_the_environments_differ_in(cli, write, tmp_path):
+    for name, turns in (("old", 500), ("same", 500), ("new", 4000)):
+        environment(tmp_path / name, turns)
+    write("lib.py", WORK.format(9))
+    command = "compare", "--setup", "import lib", "-c", "lib.work()", "--python", "old", "--python"
+    assert "hides the copies" in cli(*command, "new", status=2).stderr
+    assert json.loads(cli(*command, "same", "--json").stdout)["comparisons"]
+
+
 def test_another_version_of_python_gets_a_core_of_its_own(document, tmp_path):
     version = "3.12" if sys.version_info[:2] == (3, 13) else "3.13"
     if not (python := find_python(version)):

@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from cyclebench.model import Comparison, Gate, Result
+from cyclebench.model import Benchmark, Comparison, Gate, Result
 from cyclebench.model.comparison import Outcome
 
 # A paired estimate this far above the limit is too alarming for status 0, however wide its interval is.
@@ -25,9 +25,7 @@ def judge_gate(result: Result, limit: float, fail_unresolved: bool = False) -> G
         not judged
         or bool(doubted)
         or any(notice.code == "unchecked-child" for each in judged for notice in each.notices)
-        or any(
-            each.has_notice("baseline-failed") or each.has_notice("not-judged") for each in result.benchmarks
-        )
+        or any(map(was_not_judged, result.benchmarks))
         or any(
             each.ratio and each.ratio.source != "unpaired" and each.ratio.value > 1 + limit + ALARMING_EXCESS
             for each in judged
@@ -51,6 +49,11 @@ def judge_gate(result: Result, limit: float, fail_unresolved: bool = False) -> G
         tripped=[at for at, place in enumerate(places) if place == "above"],
         straddling=[at for at, place in enumerate(places) if place in ("across", "unknown")],
     )
+
+
+def was_not_judged(benchmark: Benchmark) -> bool:
+    """Whether it should have been compared, and was not."""
+    return benchmark.status == "failed" or any(map(benchmark.has_notice, ("baseline-failed", "not-judged")))
 
 
 def place_of(comparison: Comparison, limit: float) -> Place:

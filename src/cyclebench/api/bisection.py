@@ -6,7 +6,7 @@ from typing import Unpack
 
 from msgspec.structs import replace
 
-from cyclebench.analysis.gate import place_of
+from cyclebench.analysis.gate import place_of, was_not_judged
 from cyclebench.analysis.raw_samples import Criteria
 from cyclebench.api.benchmarks import result_for
 from cyclebench.api.comparisons import Question, criteria_of
@@ -117,10 +117,7 @@ class _Bisecting:
 
     def _shows_no_step(self) -> bool:
         result, within = self._result, max(NO_STEP_WITHIN, self._criteria.limit or 0)
-        is_blind = any(
-            each.status == "failed" or each.has_notice("baseline-failed") or each.has_notice("not-judged")
-            for each in result.benchmarks
-        )
+        is_blind = any(map(was_not_judged, result.benchmarks))
         is_small = (
             each.verdict == "same"
             or (each.ratio and (each.ratio.low or 0) >= 1 - within and place_of(each, within) == "below")

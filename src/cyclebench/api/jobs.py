@@ -222,7 +222,7 @@ def find_targets(result: Result, job: Job, runner: ProcessRunner) -> list[Target
     wanted = {
         at: each
         for at, each in enumerate(targets)
-        if (each.provider.is_suite or interpreter) and not each.error
+        if (each.provider.is_suite or interpreter) and not (each.error or each.absent)
     }
     tried = runner.try_out(list(wanted.values()), lambda each: each.sizes(options.sizes)[:1])
     for at, (target, _) in zip(wanted, tried, strict=True):

@@ -11,6 +11,7 @@ from cyclebench.runners.runner import record_into
 from cyclebench.sampling.plan import Plan, merge_suites, plan_comparison, plan_runs
 from cyclebench.sides.proof import Proof, shared_file
 from cyclebench.sides.rows import Finder, Missing, Row
+from cyclebench.sides.shadowing import check_not_hidden
 from cyclebench.sides.side import Side, sources_of, tree_side
 from cyclebench.sides.trees import Tree, Workspace
 from cyclebench.targets.target import Target
@@ -83,6 +84,14 @@ class Comparing:
         result.sides = [
             side.describe(list(own.values())) for side, own in zip(self._sides, tried, strict=True)
         ]
+        if not self._proof:
+            check_not_hidden(
+                [
+                    (side.interpreter, [each.reported for each in own.values() if each.reported])
+                    for side, own in zip(self._sides, tried, strict=True)
+                    if side.interpreter
+                ]
+            )
         plans, alone = list[Plan](), list[Target]()
         for number, row in enumerate(rows):
             cells = [own.get(number, cell) for own, cell in zip(tried, row.cells, strict=True)]
@@ -101,7 +110,8 @@ class Comparing:
 
     def _rows(self, result: Result, only: str | None) -> list[Row]:
         finder = Finder(self._sides, self._options, self._runner.inspect)
-        found = {_id_of(row): row for source in sources_of(self._job.named) for row in finder.rows_of(source)}
+        sources = sources_of(self._job.named)
+        found = {_id_of(row): row for source in sources for row in finder.rows_of(source, not only)}
         rows = [row for (identifier, _), row in found.items() if only in (None, identifier)]
         result.notices += finder.notices()
         if not rows:
@@ -117,7 +127,7 @@ class Comparing:
         wanted = {
             number: cell
             for number, row in enumerate(rows)
-            if isinstance(cell := row.cells[at], Target) and not cell.error
+            if isinstance(cell := row.cells[at], Target) and not (cell.error or cell.absent)
         }
         tried = self._runner.try_out(
             list(wanted.values()), lambda each: each.sizes(self._options.sizes)[: 1 if at else None]

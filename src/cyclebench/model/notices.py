@@ -280,6 +280,18 @@ def removed(names: Sequence[str]) -> Notice:
     )
 
 
+REMOVED = "The working tree's benchmark files no longer hold it."
+"""For `unavailable`."""
+
+
+def only_at_revisions(side: str) -> Notice:
+    return Notice(
+        "not-judged",
+        f"It exists at the baseline and at {side}, so no gate can pass. Check out benchmark files that hold it, "
+        "or leave it out with -k.",
+    )
+
+
 def lent_files(names: Sequence[str]) -> Notice:
     return Notice(
         "lent-files",

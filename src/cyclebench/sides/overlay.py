@@ -1,10 +1,11 @@
 """Decides whether a target's file is a benchmark, which both sides share, or is itself the changed code."""
 
+import contextlib
 import difflib
 import filecmp
 import os
 import re
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from pathlib import Path
 
 from cyclebench.model import Notice, notices
@@ -14,6 +15,7 @@ from cyclebench.text import clean_text
 
 _BENCHMARK_PATH = re.compile(r"(^|[/_.-])(bench|perf([/_.-]|ormance)|tests?[/_.-])", re.IGNORECASE)
 _BENCHMARK_FOLDERS = ("bench", "benches", "benchmark", "benchmarks")
+_TEST_FOLDERS = ("test", "tests", "testing")
 _TEST = re.compile(r"^\s*(async\s+)?def\s+(test|bench)", re.MULTILINE)
 _TEST_FILE = re.compile(r"test_.*\.py|.*_test\.py")
 _IMPORTED = re.compile(r"^\s*(?:from\s+(\S+)\s+import|import\s+([\w., ]+))", re.MULTILINE)
@@ -45,6 +47,27 @@ class Overlay:
         """Of the revision's own version of a file."""
         files = (_set_aside(self._tree, name), self._tree.root / name) if name not in self._added else ()
         return next((path.read_text(errors="replace") for path in files if path.is_file()), "")
+
+    def replaces(self, name: Path | None) -> bool:
+        """Whether the revision has another version of this benchmark file, or with None, of any."""
+        return any(_set_aside(self._tree, each).exists() for each in ([name] if name else self._named))
+
+    @contextlib.contextmanager
+    def lifted(self) -> Iterator[None]:
+        """Within the block, the revision has its own versions."""
+        self._exchange()
+        try:
+            yield
+        finally:
+            self._exchange()
+
+    def _exchange(self) -> None:
+        spare = self._tree.scratch / "exchanged"
+        for name in self.notices:
+            if (aside := _set_aside(self._tree, name)).exists():
+                aside.replace(spare)
+                (self._tree.root / name).replace(aside)
+                spare.replace(self._tree.root / name)
 
     def take_back(self, names: Collection[Path], side: str, reason: str) -> bool:
         """Restore these files and all helpers, because they cannot run at `side`. Says whether that changed any."""
@@ -103,7 +126,10 @@ def _share_benchmark(
     before, after = (path.read_text(errors="replace") for path in (theirs, ours))
     if before == after or not is_benchmark:
         return None
-    stands_alone = not linked and not _uses_project(after, name, project)
+    stands_alone = not linked and not any(
+        _uses_project((old.checkout / each).read_text(errors="replace"), each, project)
+        for each in (name, *(_conftests(name, old.checkout) if _TEST.search(after) else ()))
+    )
     if stands_alone or (not looks_like_one and _changes_other_functions(before, after)):
         return notices.own_file(clean_text(str(name)))
     copy_file(theirs, _set_aside(old, name))
@@ -115,31 +141,40 @@ def _share_helpers(
     names: Collection[Path], suite_folders: Collection[Path], old: Tree, project: Collection[str]
 ) -> dict[Path, Notice]:
     """Give the revision the helpers and data beside the targets' files, if those are in a folder of benchmarks."""
-    found = {}
     beside = {name.parent for name in names if _BENCHMARK_PATH.search(f"{name.parent.as_posix()}/")}
-    # A suite's conftest.py may lie above its files.
-    above = {
-        each for name in names for each in name.parents if each.name in _BENCHMARK_FOLDERS and suite_folders
-    }
+    is_pytest = Path() in suite_folders
+    shared_folders = _BENCHMARK_FOLDERS + _TEST_FOLDERS * is_pytest
+    # A suite's fixtures and inputs may lie above its files.
+    above = {each for name in names for each in name.parents if each.name in shared_folders and suite_folders}
+    conftests = sorted({each for name in names if is_pytest for each in _conftests(name, old.checkout)})
+    helpers = dict.fromkeys(conftests, True)
     for folder in sorted({*beside, *above, *(each for each in suite_folders if each != Path())}):
         inside = [Path(each) for each in project if Path(each).is_relative_to(folder)]
         outside = [each for each in project if not Path(each).is_relative_to(folder)]
         # A folder that uses nothing else of the project's holds the code under test itself.
-        is_shared = (folder.name in _BENCHMARK_FOLDERS or folder in suite_folders) and any(
+        is_shared = (folder.name in shared_folders or folder in suite_folders) and any(
             _uses_project((old.checkout / each).read_text(errors="replace"), each, outside)
-            for each in inside
+            for each in (*inside, *conftests)
             if each in names or each.suffix == ".py"
         )
         for name in (each for each in inside if each not in names and not _TEST_FILE.fullmatch(each.name)):
-            ours, theirs = old.checkout / name, old.root / name
-            if not os.path.lexists(theirs):
+            helpers[name] = helpers.get(name) or is_shared
+    found = {}
+    for name, is_shared in helpers.items():
+        ours, theirs = old.checkout / name, old.root / name
+        if not os.path.lexists(theirs):
+            copy_file(ours, theirs)
+        elif ours.is_file() and theirs.is_file() and not filecmp.cmp(ours, theirs, shallow=False):
+            found[name] = (notices.shared_file if is_shared else notices.own_file)(clean_text(str(name)))
+            if is_shared:
+                copy_file(theirs, _set_aside(old, name))
                 copy_file(ours, theirs)
-            elif ours.is_file() and theirs.is_file() and not filecmp.cmp(ours, theirs, shallow=False):
-                found[name] = (notices.shared_file if is_shared else notices.own_file)(clean_text(str(name)))
-                if is_shared:
-                    copy_file(theirs, _set_aside(old, name))
-                    copy_file(ours, theirs)
     return found
+
+
+def _conftests(name: Path, checkout: Path) -> list[Path]:
+    """Those that apply to a test file."""
+    return [path for folder in name.parents if (checkout / (path := folder / "conftest.py")).is_file()]
 
 
 def _set_aside(old: Tree, name: Path) -> Path:

@@ -67,7 +67,7 @@ class Finder:
             *([notices.lent_files(lent)] if lent else []),
         ]
 
-    def rows_of(self, source: Source) -> Iterator[Row]:
+    def rows_of(self, source: Source, with_removed: bool) -> Iterator[Row]:
         listings = self._list_all(source)
         if self._take_back(source, listings):
             listings = self._list_all(source)
@@ -78,7 +78,6 @@ class Finder:
                 raise error
         if listings[0].error and not isinstance(source.where, Suite):
             listings[0] = listings[0]._replace(targets=self._one_by_one(source, listings))
-        self._note_removed(source, listings)
         found = {key: each for listing in listings for key, each in listing.targets.items() if not each.error}
         for identifier, target in found.items():
             if selected(target.name, identifier, self._options.pattern):
@@ -86,6 +85,7 @@ class Finder:
                 self._folders |= {name.parent} if name else set()
                 cells = [self._cell(at, listings[at], target, name) for at in range(len(listings))]
                 yield Row(cells, self._has(self._sides[0], target, name))
+        yield from self._removed_rows(source, listings) if with_removed else ()
         # Nothing says what these hold, so they stand for themselves.
         for at, listing in enumerate(listings[1:], 1):
             for part in (each for each in listing.broken_parts if not any(holds(each, key) for key in found)):
@@ -129,23 +129,38 @@ class Finder:
                     )
         return found
 
-    def _note_removed(self, source: Source, listings: Sequence[_Listing]) -> None:
-        name = self._sides[0].file_of(source)
-        if name and source.function is None and not self._options.pattern:
-            defined = re.findall(
-                r"^(?:\w[\w *]* \**)(bench_\w+)\(", self._sides[0].own_text(name), re.MULTILINE
-            )
-            names = {each.name for listing in listings for each in listing.targets.values()}
-            self._removed += [
-                clean_text(f"{name}:{each}") for each in dict.fromkeys(defined) if each not in names
-            ]
+    def _removed_rows(self, source: Source, listings: Sequence[_Listing]) -> Iterator[Row]:
+        """The baseline's benchmarks that the working tree's files, which every side runs, no longer hold."""
+        baseline, later = self._sides[0], self._sides[-1]
+        listed = {_function_of(key) for listing in listings for key in listing.targets}
+        gone = [
+            target
+            for key, target in self._own_targets(baseline, source).items()
+            if _function_of(key) not in listed
+            and not (target.error or target.absent or listings[0].error_for(key))
+            and selected(target.name, key, self._options.pattern)
+        ]
+        kept = self._own_targets(later, source) if gone else {}
+        for target in gone:
+            self._removed.append(target.id)
+            noted = [notices.only_at_revisions(later.label)] * (target.id in kept)
+            first = target._replace(absent=notices.REMOVED, notices=noted)
+            yield Row([first, *[Missing("", False)] * (len(listings) - 1)], True)
+
+    def _own_targets(self, side: Side, source: Source) -> dict[str, Target]:
+        """Those in a revision's own benchmark files, if it runs others."""
+        name, overlay = side.file_of(source), side.overlay
+        if overlay and not source.function and (name or isinstance(source.where, Suite)) and overlay.replaces(name):
+            with overlay.lifted(), contextlib.suppress(UsageError):
+                return side.targets(source, self._options, self._inspect)
+        return {}
 
     def _file_of(self, source: Source, target: Target) -> Path | None:
         side = next(each for each in self._sides if each.label == target.side)
         return side.name_of(target.file) if target.file else side.file_of(source)
 
     def _has(self, side: Side, target: Target, name: Path | None) -> bool:
-        function = re.split("[.:]", re.split(r"[\[(]", target.name)[0])[-1]
+        function = re.split("[.:]", _function_of(target.name))[-1]
         return not name or bool(re.search(rf"\b{re.escape(function)}\b", side.own_text(name)))
 
     def _cell(self, at: int, listing: _Listing, other: Target, name: Path | None) -> Target | Missing:
@@ -158,10 +173,9 @@ class Finder:
         if error:
             reason = _brief(listing.error, side) if listing.error else error.partition("\n")[0]
             return Missing(reason, self._has(side, other, name))
-        # A module can skip itself whole, as when an import fails. Its parameters may simply differ.
-        has_others = any(side.name_of(each.file) == name for each in listing.targets.values() if each.file)
-        is_hidden = other.provider.is_suite and not (name and has_others) and self._has(side, other, name)
-        if is_hidden:
+        # A module can skip itself whole, or define less, as when an import fails. Parameters may simply differ.
+        has_others = bool(name) and _function_of(other.id) in map(_function_of, listing.targets)
+        if other.provider.is_suite and not has_others and self._has(side, other, name):
             return Missing(f"its suite does not collect it at {side.label}", True)
         where = (
             "is not in the working tree"
@@ -169,6 +183,11 @@ class Finder:
             else f"does not exist at {side.label}"
         )
         return Missing(f"it {where}", not other.provider.is_suite and not at and self._has(side, other, name))
+
+
+def _function_of(identifier: str) -> str:
+    """Without its parameters."""
+    return re.split(r"[\[(](?!.*\.py::)", identifier)[0]
 
 
 def _brief(error: UsageError, side: Side) -> str:

@@ -7,6 +7,7 @@ import re
 from pathlib import Path
 
 from cyclebench.errors import LoadError, UsageError
+from cyclebench.model import notices
 from cyclebench.targets.bodies.suite import IMPORTING, AsvCase, PytestCase, SuiteCase
 from cyclebench.targets.folders import source_files
 from cyclebench.targets.target import AsvSuite, Inspect, PytestSuite, Suite, Target, TargetOptions
@@ -15,7 +16,7 @@ from cyclebench.text import clean_text
 ASV_CONFIGURATIONS = ("asv.conf.json", "asv.conf.jsonc")
 
 PYTEST_BENCHMARK = re.compile(
-    r"\bdef\s+\w+\s*\([^)]*\b(codspeed_)?benchmark\b|\bmark\.(codspeed_)?benchmark\b"
+    r"(\bdef\s+\w+\s*\([^)]*\b|\bmark\.|\bgetfixturevalue\(\s*.)(codspeed_)?benchmark\b"
 )
 ASV_BENCHMARK = re.compile(r"^\s*def\s+(time|timeraw|mem|peakmem|track)_\w", re.MULTILINE)
 
@@ -59,12 +60,13 @@ def suite_cases(suite: Suite, options: TargetOptions, inspect: Inspect) -> list[
                 raise
             case.broken[culprit] = str(error).replace(shown, "it", 1)
             note.unlink()
+    found = [each for each in found if not each.skipped or option_for(Path(each.file))]
     if not found:
         remedy = "check its arguments, and that its tests use the `benchmark` fixture or marker"
         raise LoadError(
             f"{shown} has no benchmark", remedy if isinstance(suite, PytestSuite) else "check the folder"
         )
-    case.files = sorted({each.file for each in found if not each.error})
+    case.files = sorted({each.file for each in found if not (each.error or each.skipped)})
     targets = []
     for each in found:
         own = copy.copy(case)
@@ -76,6 +78,7 @@ def suite_cases(suite: Suite, options: TargetOptions, inspect: Inspect) -> list[
                 own,
                 suite=repr(suite),
                 error=each.error and clean_text(each.error),
+                absent=each.skipped and notices.skipped(clean_text(each.skipped)),
                 file=each.file,
                 value_unit=None if each.value_unit is None else clean_text(each.value_unit) or "unit",
                 timeout_s=(each.timeout_s or 0.0) * options.own_timeouts,

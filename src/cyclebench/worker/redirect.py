@@ -65,7 +65,7 @@ class Redirector:
                 del sys.modules[name]
 
     def find_spec(
-        self, name: str, path: Sequence[str] | None = None, target: object = None
+        self, name: str, path: Sequence[str] | None = None, target: Any = None
     ) -> ModuleSpec | None:
         top = name.partition(".")[0]
         if top == "cyclebench" or top in getattr(sys, "stdlib_module_names", ()):
@@ -75,7 +75,7 @@ class Redirector:
         own = path or [*filter(self._owns, (entry or "." for entry in sys.path)), *self._import_roots]
         found = PathFinder.find_spec(name, own) if in_project or not path else None
         if not found or not found.origin:
-            found = self._ask_others(name, path) or found
+            found = self._ask_others(name, path, target) or found
         if found and found.has_location and found.origin and not self._owns(found.origin):
             folder = os.path.dirname(found.origin)
             folder = folder if found.submodule_search_locations is None else os.path.dirname(folder)
@@ -89,9 +89,9 @@ class Redirector:
             found.loader = _Loader(name, found.origin, self._scratch)
         return found
 
-    def _ask_others(self, name: str, path: Sequence[str] | None) -> ModuleSpec | None:
+    def _ask_others(self, name: str, path: Sequence[str] | None, target: Any) -> ModuleSpec | None:
         others = (finder for finder in sys.meta_path if finder is not self and hasattr(finder, "find_spec"))
-        return next(filter(None, (finder.find_spec(name, path) for finder in others)), None)
+        return next(filter(None, (finder.find_spec(name, path, target) for finder in others)), None)
 
 
 class _Loader(SourceFileLoader):

@@ -1,5 +1,6 @@
 """What `bisect` found."""
 
+from cyclebench.analysis.gate import was_not_judged
 from cyclebench.model import Result
 from cyclebench.report.blocks import Block, Line
 from cyclebench.units import format_percent
@@ -10,6 +11,12 @@ MAX_NAMED = 8
 def _commits(commits: list[str]) -> str:
     more = f" and {len(commits) - MAX_NAMED} more" * (len(commits) > MAX_NAMED)
     return ", ".join(each[:10] for each in commits[:MAX_NAMED]) + more
+
+
+def _remedy(result: Result) -> str:
+    if result.comparisons and not any(map(was_not_judged, result.benchmarks)):
+        return "The intervals are too wide; raise --budget."
+    return "Mend what did not run, or leave it out with -k."
 
 
 def blocks(result: Result) -> list[Block]:
@@ -23,7 +30,7 @@ def blocks(result: Result) -> list[Block]:
         "not-placed": Line(
             f"{name} changed at one of {_commits(found.candidates)}, which cannot be told apart.", "warn"
         ),
-        "not-judged": Line(f"Could not judge {span}. Mend what failed below, or raise --budget.", "warn"),
+        "not-judged": Line(f"Could not judge {span}. {_remedy(result)}", "warn"),
     }[found.outcome]
     lines: list[Block] = [first]
     if (total := found.total) and total.low is not None and total.high is not None:

@@ -56,7 +56,9 @@ def outcome(result: Result, is_brief: bool = False) -> list[Block]:
             Line(comparisons.tally(result.comparisons) if result.comparisons else "Nothing was compared.")
         ]
     at = len(said) if result.bisection else 1
-    return [*said[:at], *_sides(result), *said[at:]]
+    has_own_files = any(each.code == "own-file" for each in result.notices)
+    unlike = Line("The sides ran different versions of a benchmark file, so their workloads may differ.", "warn")
+    return [*said[:at], *_sides(result), *said[at:], *[unlike] * has_own_files]
 
 
 def _sides(result: Result) -> list[Block]:

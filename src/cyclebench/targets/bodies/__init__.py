@@ -62,6 +62,8 @@ class Found(PlainData):
     timeout_s: float | None = None
     error: str | None = None
     """If so, it names a part of a suite that could not be imported."""
+    skipped: str | None = None
+    """If so, it names a part that skipped itself whole."""
 
 
 class Ended(PlainData):

@@ -118,6 +118,7 @@ class Driver(Fixtures):
     def __init__(self, suite: PytestCase, harness: Harness, folder: str) -> None:
         self._suite, self._harness, self._folder = suite, harness, folder
         self._errors: dict[str, str] = {}
+        self._skipped: dict[str, str] = {}
         self._reports: list[pytest.TestReport] = []
         self._fixture: _WorkerFixture | None = None
 
@@ -146,6 +147,8 @@ class Driver(Fixtures):
     def pytest_collectreport(self, report: pytest.CollectReport) -> None:
         if report.failed:
             self._errors[report.nodeid or "."] = f"cannot load it: {_described(report)}"
+        elif report.skipped:
+            self._skipped[report.nodeid] = _why_skipped(report)
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
         self._reports.append(report)
@@ -157,8 +160,9 @@ class Driver(Fixtures):
         items = {item.nodeid: item for item in sorted(session.items, key=_place) if is_benchmark(item)}
         following = dict(zip(items, list(items.values())[1:], strict=False))
         found = [Found(name, "none", [], str(item.path)) for name, item in items.items()]
-        for name, error in self._errors.items():
-            found.append(Found(name, "none", [], str(Path(session.config.rootpath, name)), error=error))
+        for name in self._errors | self._skipped:
+            file = str(Path(session.config.rootpath, name))
+            found.append(Found(name, "none", [], file, error=self._errors.get(name), skipped=self._skipped.get(name)))
         self._harness.offer(found)
         while case := self._harness.next_case():
             name, self._context = case[0].name, case[1]
@@ -193,10 +197,7 @@ class Driver(Fixtures):
                 cause, _, detail = _described(report).partition("\n")
                 raise BenchmarkError(cause, detail=detail)
             if report.skipped:
-                reason = (
-                    report.longrepr[2] if isinstance(report.longrepr, tuple) else "it is expected to fail"
-                )
-                return Ended(reason.removeprefix("Skipped: "))
+                return Ended(_why_skipped(report))
         if not self._fixture or not self._fixture.was_measured:
             return Ended("it measured nothing with our `benchmark` fixture")
         return Ended(None, *self._fixture.describe())
@@ -204,6 +205,11 @@ class Driver(Fixtures):
 
 def _place(item: pytest.Item) -> str:
     return item.nodeid
+
+
+def _why_skipped(report: pytest.CollectReport | pytest.TestReport) -> str:
+    reason = report.longrepr[2] if isinstance(report.longrepr, tuple) else "it is expected to fail"
+    return reason.removeprefix("Skipped: ")
 
 
 def _described(report: pytest.CollectReport | pytest.TestReport) -> str:

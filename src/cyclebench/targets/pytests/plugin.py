@@ -16,7 +16,9 @@ NAME = "benchmark"
 
 
 def _uses_fixture(item: pytest.Item) -> bool:
-    return not set(FIXTURES).isdisjoint(getattr(item, "fixturenames", ()))
+    code = getattr(getattr(item, "function", None), "__code__", None)
+    asked_for = code.co_consts if code and "getfixturevalue" in code.co_names else ()
+    return any(name in FIXTURES for name in (*getattr(item, "fixturenames", ()), *asked_for))
 
 
 def is_benchmark(item: pytest.Item) -> bool:
@@ -68,18 +70,22 @@ class Fixtures:
         if fixture.disabled:
             return (yield)
         settings: dict[str, Any] = {}
+        is_async = inspect.iscoroutinefunction(test)
+        # An IsolatedAsyncioTestCase calls a plain function while its loop is at rest.
+        has_own_loop = is_async and hasattr(item.instance, "_asyncioRunner")
 
         @functools.wraps(test)
         def measure(*args: object, **kwargs: object) -> None:
             __tracebackhide__ = True
-            fixture.measure(test, {"args": args, "kwargs": kwargs})
+            own_loop = {"event_loop": item.instance._asyncioRunner.get_loop()} if has_own_loop else {}
+            fixture.measure(test, {"args": args, "kwargs": kwargs, **own_loop})
 
         @functools.wraps(test)
         async def note_loop(*args: object, **kwargs: object) -> None:
             """The loop cannot be run from within itself, so it is borrowed once its plugin has left it."""
             settings.update(args=args, kwargs=kwargs, event_loop=asyncio._get_running_loop())
 
-        item.obj = note_loop if inspect.iscoroutinefunction(test) else measure
+        item.obj = note_loop if is_async and not has_own_loop else measure
         try:
             yield
         finally:
