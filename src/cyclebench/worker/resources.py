@@ -15,8 +15,13 @@ THREAD_WINDOW_S = 0.012
 
 def others_ns() -> int:
     """The CPU time of every other thread, and of finished children."""
+    return min(_other_threads_ns(), _other_threads_ns(), _other_threads_ns()) + _core.children_cpu_ns()
+
+
+def _other_threads_ns() -> int:
+    """Too high by any pause of the host's between the two clocks, which could pass for a thread's work."""
     own_ns = time.clock_gettime_ns(time.CLOCK_THREAD_CPUTIME_ID)
-    return time.clock_gettime_ns(time.CLOCK_PROCESS_CPUTIME_ID) - own_ns + _core.children_cpu_ns()
+    return time.clock_gettime_ns(time.CLOCK_PROCESS_CPUTIME_ID) - own_ns
 
 
 def threads() -> int:
