@@ -16,5 +16,7 @@ int cb_add_counters(PyObject *module);
 int cb_add_regions(PyObject *module);
 int cb_add_links(PyObject *module);
 int cb_add_simulator(PyObject *module);
+int cb_add_profile(PyObject *module);
+int cb_add_allocations(PyObject *module);
 
 #endif

@@ -2,58 +2,15 @@
 
 #include "py/counters.h"
 #include "py/heap.h"
-#include "sampling/sampler.h"
+#include "py/lanes.h"
+#include "py/profile.h"
 #include "timers/clock.h"
 
 enum { MAX_SIDES = 256 };
 
-typedef struct {
-    PyObject *run, *prepare; /* borrowed */
-    PyObject *inputs, *iterator, *result;
-} python_body;
-
-static void release_batch(python_body *body) {
-    Py_CLEAR(body->result);
-    Py_CLEAR(body->iterator);
-    Py_CLEAR(body->inputs);
-}
-
-/* `inputs` outlives the batch, so that freeing fresh inputs is not timed. */
-static int prepare_batch(cb_lane *lane, uint64_t loops) {
-    python_body *body = lane->context;
-    body->inputs = PyObject_CallFunction(body->prepare, "K", (unsigned long long)loops);
-    body->iterator = body->inputs ? PyObject_GetIter(body->inputs) : NULL;
-    return body->iterator ? 0 : -1;
-}
-
-static int run_batch(cb_lane *lane) {
-    python_body *body = lane->context;
-    body->result = PyObject_CallOneArg(body->run, body->iterator);
-    return body->result ? 0 : -1;
-}
-
-static int64_t finish_batch(cb_lane *lane) {
-    python_body *body = lane->context;
-    int overflow;
-    int64_t ticks = PyLong_CheckExact(body->result) ? PyLong_AsLongLongAndOverflow(body->result, &overflow) : -1;
-    release_batch(body);
-    return ticks;
-}
-
-static int read_lane(PyObject *entry, cb_lane *lane, python_body *body) {
-    if (!PyArg_ParseTuple(entry, "OO", &body->run, &body->prepare)) return -1;
-    if (!PyLong_Check(body->run)) {
-        *lane = (cb_lane){NULL, prepare_batch, run_batch, finish_batch, body};
-        return 0;
-    }
-    lane->native = (void (*)(uint64_t))(uintptr_t)PyLong_AsVoidPtr(body->run);
-    if (!lane->native && !PyErr_Occurred()) PyErr_SetString(PyExc_ValueError, "a null body");
-    return lane->native ? 0 : -1;
-}
-
 /* Returns the number of bytes that were filled. */
 static PyObject *run_plan(cb_sampling *plan, PyObject *lanes, PyObject *pipes, Py_buffer *samples) {
-    python_body bodies[CB_LANES] = {{0}};
+    cb_python_body bodies[CB_LANES] = {{0}};
     int hand_to[MAX_SIDES];
     Py_ssize_t sides = PyTuple_GET_SIZE(pipes);
     plan->lane_count = (size_t)PyTuple_GET_SIZE(lanes);
@@ -65,7 +22,7 @@ static PyObject *run_plan(cb_sampling *plan, PyObject *lanes, PyObject *pipes, P
     for (Py_ssize_t i = 0; i < sides; i++)
         if ((hand_to[i] = (int)PyLong_AsLong(PyTuple_GET_ITEM(pipes, i))) == -1 && PyErr_Occurred()) return NULL;
     for (size_t i = 0; i < plan->lane_count; i++)
-        if (read_lane(PyTuple_GET_ITEM(lanes, i), &plan->lanes[i], &bodies[i])) return NULL;
+        if (cb_read_lane(PyTuple_GET_ITEM(lanes, i), &plan->lanes[i], &bodies[i])) return NULL;
 
     plan->hand_to = hand_to;
     cb_heap heap = {0};
@@ -74,7 +31,7 @@ static PyObject *run_plan(cb_sampling *plan, PyObject *lanes, PyObject *pipes, P
     ptrdiff_t count = cb_take_samples(plan, samples->buf);
     cb_heap_release(&heap);
     if (count < 0 && !PyErr_Occurred()) PyErr_SetString(PyExc_OSError, "a pipe between the sides was closed");
-    for (size_t i = 0; i < plan->lane_count; i++) release_batch(&bodies[i]);
+    for (size_t i = 0; i < plan->lane_count; i++) cb_release_batch(&bodies[i]);
     return count < 0 ? NULL : PyLong_FromSize_t((size_t)count * cb_sample_bytes(plan));
 }
 
@@ -86,7 +43,7 @@ static PyObject *take_samples(PyObject *Py_UNUSED(module), PyObject *args, PyObj
     PyObject *lanes, *pipes, *counters, *filled = NULL;
     Py_buffer samples, status;
     unsigned long long loops, rewarm_loops, warm_up_ticks, limit_ticks, spin_ticks, microsecond_ticks;
-    cb_sampling plan = {.interrupted = PyErr_CheckSignals, .stir = cb_heap_stir};
+    cb_sampling plan = {.interrupted = PyErr_CheckSignals, .stir = cb_heap_stir, .observer = cb_profiler()};
     if (!PyArg_ParseTupleAndKeywords(args, keywords, "O!w*w*by#KnnnKKKiO!k(dd)nOnKKn", names, &PyTuple_Type, &lanes, &samples,
                                      &status, &plan.side, &plan.schedule, &plan.length, &loops, &plan.max_samples,
                                      &plan.round_length, &plan.samples_per_turn, &rewarm_loops, &warm_up_ticks,

@@ -1,17 +1,10 @@
 #include "sampling/sampler.h"
 
 #include <errno.h>
-#include <fcntl.h>
-#include <stdlib.h>
-#include <sys/resource.h>
-#include <time.h>
 #include <unistd.h>
 
+#include "sampling/thread_time.h"
 #include "timers/clock.h"
-
-#ifndef RUSAGE_THREAD
-#define RUSAGE_THREAD RUSAGE_SELF
-#endif
 
 /* One clean canary may be only a short pause in a busy sibling's work. */
 enum { CLEAN_PROBES_IN_A_ROW = 4 };
@@ -22,28 +15,8 @@ enum { GO = 'g', STOP = 's' };
 typedef struct {
     cb_sampling *plan;
     cb_prober prober;
-    int schedstat;
-    long switches, sleeps;
-    int64_t waited_ns; /* for a CPU, since the thread started */
+    cb_switches switches;
 } sampler;
-
-/* The kernel's total changes only at a context switch, so the file is read only after one. */
-static void read_switches(sampler *self) {
-    struct rusage usage;
-    char text[96] = "", *second;
-    if (getrusage(RUSAGE_THREAD, &usage) || usage.ru_nvcsw + usage.ru_nivcsw == self->switches) return;
-    self->switches = usage.ru_nvcsw + usage.ru_nivcsw;
-    self->sleeps = usage.ru_nvcsw;
-    if (self->schedstat < 0 || pread(self->schedstat, text, sizeof text - 1, 0) <= 0) return;
-    (void)strtoll(text, &second, 10);
-    self->waited_ns = strtoll(second, NULL, 10);
-}
-
-static int64_t thread_cpu_ns(void) {
-    struct timespec now = {0, 0};
-    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &now);
-    return (int64_t)now.tv_sec * 1000000000 + now.tv_nsec;
-}
 
 /* Out of line, so that a body and its controls are timed by the very same instructions. */
 static __attribute__((noinline)) int time_batch(cb_lane *lane, uint64_t loops, cb_group *counters, double *ticks,
@@ -117,17 +90,20 @@ static int take_sample(sampler *self, cb_sample *sample, bool alone) {
         if (begin_batch(plan, lane, plan->loops)) return -1;
         if (probed) sample->before = cb_probe_before(&self->prober);
         uint64_t opened = cb_now();
-        if (alone) read_switches(self);
-        sampler earlier = *self;
-        int64_t cpu_ns = alone ? thread_cpu_ns() : 0;
+        if (alone) cb_switches_read(&self->switches);
+        cb_switches earlier = self->switches;
+        int64_t cpu_ns = alone ? cb_thread_cpu_ns() : 0;
         cb_group *counters = role == CB_EMPTY && plan->counted_control != CB_EMPTY ? NULL : plan->counters;
-        if (time_batch(lane, plan->loops, counters, &sample->ticks[role], sample->counts + (role ? events : 0))) return -1;
-        if (role != CB_EMPTY) sample->cpu_ns[role] = alone ? (double)(thread_cpu_ns() - cpu_ns) : -1;
+        if (plan->observer) plan->observer->in_body = role == CB_BODY;
+        int failed = time_batch(lane, plan->loops, counters, &sample->ticks[role], sample->counts + (role ? events : 0));
+        if (plan->observer) plan->observer->in_body = 0;
+        if (failed) return -1;
+        if (role != CB_EMPTY) sample->cpu_ns[role] = alone ? (double)(cb_thread_cpu_ns() - cpu_ns) : -1;
         if (probed) {
-            read_switches(self);
+            cb_switches_read(&self->switches);
             sample->outside_ticks = (double)(int64_t)(cb_now() - opened) - sample->ticks[role];
-            sample->slept = self->sleeps != earlier.sleeps;
-            sample->waited_ns = (double)(self->waited_ns - earlier.waited_ns);
+            sample->slept = self->switches.sleeps != earlier.sleeps;
+            sample->waited_ns = (double)(self->switches.waited_ns - earlier.waited_ns);
             sample->after = cb_probe_after(&self->prober);
         }
         end_batch(lane, &sample->ticks[role]);
@@ -179,13 +155,18 @@ static ptrdiff_t follow_schedule(sampler *self, char *samples) {
             cb_prober_start(&self->prober, plan->probe_turns, plan->weights);
         } else {
             start = done ? start : cb_now();
-            /* Now and then one loop more, or a cost that comes every few calls could always fall outside the samples. */
             noise = noise * 6364136223846793005u + 1442695040888963407u;
-            uint64_t loops = switched && plan->rewarm_loops ? plan->rewarm_loops + (noise >> 61 == 0) : 0;
+            uint64_t loops = switched ? plan->rewarm_loops : 0;
             size_t left = plan->max_samples - done, count = left < plan->samples_per_turn ? left : plan->samples_per_turn;
             if (plan->stir_turns && done % plan->stir_turns == 0) plan->stir(plan->heap, noise);
             if (loops && run_untimed(plan, &plan->lanes[CB_BODY], loops)) return -1;
-            if (take_turn(self, samples + done * cb_sample_bytes(plan), count) || plan->interrupted()) return -1;
+            /* Now and then one loop more, or a cost that comes every few calls could always fall outside the samples.
+             * It is a batch of its own, since a body may need its set-up before every call. */
+            if (loops && noise >> 61 == 0 && run_untimed(plan, &plan->lanes[CB_BODY], 1)) return -1;
+            if (plan->observer) plan->observer->begin_turn();
+            int failed = take_turn(self, samples + done * cb_sample_bytes(plan), count);
+            if (plan->observer) plan->observer->end_turn();
+            if (failed || plan->interrupted()) return -1;
             done += count;
         }
         bool ends_round = done && (at + 1) % plan->round_length == 0;
@@ -208,9 +189,9 @@ ptrdiff_t cb_take_samples(cb_sampling *plan, void *samples) {
     void *padding = __builtin_alloca(plan->stack_offset + 1);
     __asm__ __volatile__("" : : "r"(padding) : "memory");
 
-    sampler self = {.plan = plan, .schedstat = open("/proc/thread-self/schedstat", O_RDONLY | O_CLOEXEC), .switches = -1};
+    sampler self = {.plan = plan, .switches = cb_switches_open()};
     ptrdiff_t count = follow_schedule(&self, samples);
-    if (self.schedstat >= 0) close(self.schedstat);
+    cb_switches_close(&self.switches);
     return count;
 }
 

@@ -33,6 +33,12 @@ typedef struct {
     double counts[];
 } cb_sample;
 
+/* A profiler, which may interrupt its side only in that side's turns. */
+typedef struct {
+    void (*begin_turn)(void), (*end_turn)(void);
+    volatile int in_body;
+} cb_observer;
+
 typedef struct {
     cb_lane lanes[CB_LANES];
     size_t lane_count, counted_control;
@@ -56,6 +62,7 @@ typedef struct {
     void (*stir)(void *, uint64_t);   /* moves the body's temporary objects, given `heap` and a random number */
     void *heap;
     cb_group *counters;       /* may be null */
+    cb_observer *observer;    /* may be null */
     volatile int64_t *status; /* the running side and a heartbeat, which the parent process watches */
     int (*interrupted)(void);
 } cb_sampling;

@@ -1,3 +1,4 @@
+import os
 import re
 import time
 
@@ -5,6 +6,9 @@ import pytest
 from helpers import codes, only
 
 import cyclebench as cb
+from cyclebench.targets.bodies import Body
+from cyclebench.worker.commands import Commands
+from cyclebench.worker.messages import Channel, Sample
 
 # A loaded machine needs this long to get its workers. A clear verdict stops far sooner.
 PATIENT = 8
@@ -140,3 +144,14 @@ def test_the_gate_trips_only_on_a_certain_slowdown(cli, write, tmp_path):
 
 def test_a_sides_notices_are_on_the_comparison():
     assert "lazy-result" in codes(cb.compare(small, lambda: (n for n in range(1000)), budget=0.2))
+
+
+def test_no_untimed_batch_is_longer_than_a_timed_one():
+    """A body with a set-up for every call would otherwise be called twice after one."""
+    batches, (read, write) = [], os.pipe()
+    os.write(write, b"g" * 200)
+    commands = Commands(bytearray(16), Channel(0, -1, -1, -1, read, None), hand_to=(write, write))
+    commands.body = Body({"body": (list, lambda loops: batches.append(loops) or ())})
+    commands.sample(Sample(bytes([1, 0] * 100), 2, 1, 99, rewarm_loops=1))
+    os.close(read), os.close(write)
+    assert len(batches) > 2 * 99 and set(batches) == {1}

@@ -250,19 +250,26 @@ def test_late(request):
     request.getfixturevalue("benchmark")(lib.work)
 """
     skips = "import pytest\npytest.importorskip('absent')\n"
-    repo.commit({"lib.py": WORK.format(500), "test_it.py": source, "test_a.py": skips + ONE, "test_b.py": skips})
+    repo.commit(
+        {"lib.py": WORK.format(500), "test_it.py": source, "test_a.py": skips + ONE, "test_b.py": skips}
+    )
     repo.write({"lib.py": WORK.format(8000)})
     document = repo.compare("--pytest", ".", env=ALONE)
     assert [each["ratio"]["value"] > 2 for each in document["comparisons"]] == [True, True]
     assert document["gate"]["not_compared"] == ["test_a.py"]
 
 
-@pytest.mark.parametrize("changed", ["tests/speed/test_it.py", "tests/conftest.py", "conftest.py", "tests/calls.txt"])
+@pytest.mark.parametrize(
+    "changed", ["tests/speed/test_it.py", "tests/conftest.py", "conftest.py", "tests/calls.txt"]
+)
 def test_both_sides_get_the_same_workload(repo, changed):
     fixture = "@pytest.fixture\ndef {}(): return {}\n"
     files = {
-        "conftest.py": "import pytest, lib\n" + fixture.format("work", "lib.work") + fixture.format("a", "1*2"),
-        "tests/conftest.py": "import pytest\n" + fixture.format("b", "1*2 * eval(open('tests/calls.txt').read())"),
+        "conftest.py": "import pytest, lib\n"
+        + fixture.format("work", "lib.work")
+        + fixture.format("a", "1*2"),
+        "tests/conftest.py": "import pytest\n"
+        + fixture.format("b", "1*2 * eval(open('tests/calls.txt').read())"),
         "tests/calls.txt": "1*2",
         "tests/speed/test_it.py": "def test_it(benchmark, work, a, b):\n"
         "    benchmark(lambda: [work() for _ in range(1*2 * a * b)])",

@@ -43,6 +43,10 @@ def test_a_fixture_opens_with_nothing_lost(path):
 @pytest.mark.parametrize("form", FORMATS)
 def test_a_fixture_renders(path, form):
     result = load(path)
+    if form in ("folded", "speedscope") and not any(each.profile for each in result.benchmarks):
+        with pytest.raises(UsageError, match="no profile"):
+            made.rendered(form, result)
+        return
     if form in ("pyperf", "gbench") and any(each.runner == "simulator" for each in result.benchmarks):
         with pytest.raises(UsageError, match="no time"):
             made.rendered(form, result)

@@ -121,7 +121,7 @@ def test_arm64_code_is_read_on_any_machine(tmp_path):
     )
     code = read_code(str(tmp_path / "f.so"))
     lines = [
-        " ".join(line.split()[1:]) for line in code.listing(code.addresses["bench_outer"], "bench_outer")
+        " ".join(line.text.split()[1:]) for line in code.listing(code.addresses["bench_outer"], "bench_outer")
     ]
     assert {"bl memset", "bl helper", "mul x0, x0, x0"} <= set(lines)
 

@@ -11,7 +11,7 @@ from cyclebench.analysis.raw_samples import COLUMNS
 from cyclebench.counters.planning import EventPlan
 from cyclebench.sampling.host import Failure, Machine, Remembered
 from cyclebench.targets.bodies import Outcome
-from cyclebench.worker.messages import Load, Loaded, Raised, Reported, Sample, Sampled
+from cyclebench.worker.messages import Load, Loaded, Profile, Profiled, Raised, Reported, Sample, Sampled
 
 HZ = 2e9
 MULTIPLY_CYCLES, BATCH_CYCLES, LOOP_CYCLES = 3, 150, 20
@@ -34,6 +34,12 @@ class Body:
     """How much slower it is while another replicate runs."""
     uses_files: bool = False
     fails: bool = False
+    functions: tuple[tuple[str, float], ...] = ()
+    """The cycles in each, for a profile."""
+
+    @classmethod
+    def of(cls, functions):
+        return cls(sum(functions.values()), functions=tuple(functions.items()))
 
     @property
     def mean_cycles(self):
@@ -103,7 +109,7 @@ class SimulatedWorkers:
     def __init__(self, host, sides):
         self.host, self.ready_s = host, host.time_s + host.start_s
         self.bodies = {side: host.bodies[target.name] for side, target in sides.items()}
-        self.calls, self.cycles = dict.fromkeys(sides, 0), {}
+        self.calls, self.cycles, self.stacks = dict.fromkeys(sides, 0), {}, {}
         for side, body in self.bodies.items():
             odd = (host.random.random() < host.noise.odd_processes) * host.random.choice([-0.11, 0.11])
             is_odd_worker = body.odd_workers and host.started % body.odd_workers[0] == 2
@@ -123,6 +129,10 @@ class SimulatedWorkers:
         body = self.bodies[side]
         if isinstance(request, Sample):
             self.replies = self._sample(requests)
+            if request.profile_period_ns:
+                self._interrupt(request.profile_period_ns)
+        elif isinstance(request, Profile):
+            self.replies = {side: Profiled(self.stacks.pop(side), {}, {})}
         elif isinstance(request, Load):
             first_s = body.first_call_s + body.cycles / 3e9
             self.ready_s, self.calls[side] = self.ready_s + body.load_s + first_s, 1
@@ -135,6 +145,21 @@ class SimulatedWorkers:
         if isinstance(self.replies, Failure):
             raise self.replies
         return self.replies
+
+    def _interrupt(self, period_ns):
+        """Each function has a bias of its own in each process."""
+        random = self.host.random
+        for side, reply in self.replies.items():
+            names, cycles = zip(*self.bodies[side].functions, strict=True)
+            cycles = cycles * np.exp(random.normal(0, self.host.noise.process_bias, len(cycles)))
+            cpu_ns = np.frombuffer(reply.rows).reshape(-1, len(COLUMNS))[:, 0].sum() / HZ * 1e9
+            total = cpu_ns / period_ns * cycles.sum() / self.bodies[side].cycles
+            counts = random.multinomial(round(total), cycles / cycles.sum())
+            self.stacks[side] = {
+                (((name, "lib.py", 1),), None, ()): int(count)
+                for name, count in zip(names, counts, strict=True)
+                if count
+            }
 
     def _cycles(self, side, first, calls):
         """Of the calls that follow the `first` that it has made."""

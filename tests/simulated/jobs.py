@@ -8,6 +8,7 @@ from cyclebench.analysis.raw_samples import Criteria
 from cyclebench.api.benchmarks import run_into
 from cyclebench.api.comparisons import Question, compare_into
 from cyclebench.api.jobs import Job
+from cyclebench.api.profiles import add_profiles_to
 from cyclebench.model import Result
 from cyclebench.runners.process import ProcessRunner
 from cyclebench.runners.runner import record_into
@@ -38,7 +39,7 @@ def compare(old, new, noise=Noise(), seed=0, start_s=0.02, question=Question(), 
     return result, host
 
 
-def gate_suite(pairs, noise, seed, start_s=0.02, limit=0.02):
+def gate_suite(pairs, noise, seed, start_s=0.02, limit=0.02, profile=False):
     """Each pair of bodies is a benchmark at two revisions."""
     bodies = {
         f"{side}{number}": body
@@ -52,8 +53,8 @@ def gate_suite(pairs, noise, seed, start_s=0.02, limit=0.02):
     result = Result()
     with (
         SimulatedHost(bodies, noise, seed, start_s).installed() as host,
-        ProcessRunner(Settings([0], seed=seed)) as runner,
+        ProcessRunner(Settings([0], seed=seed, profile=profile)) as runner,
     ):
-        record_into(result, runner, plans, Criteria(limit=limit))
+        add_profiles_to(record_into(result, runner, plans, Criteria(limit=limit)), plans, runner, limit)
     result.gate = judge_gate(result, limit)
     return result, host

@@ -2,6 +2,7 @@
 from ._counters import *  # noqa: F403
 from ._links import *  # noqa: F403
 from ._native import *  # noqa: F403
+from ._profile import *  # noqa: F403
 from ._regions import *  # noqa: F403
 from ._sampling import *  # noqa: F403
 from ._simulator import *  # noqa: F403

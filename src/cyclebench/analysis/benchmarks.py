@@ -1,6 +1,7 @@
 """From one side of a recording to a benchmark: its stored samples, its figures and what the reader must be told."""
 
 import copy
+import itertools
 import math
 from collections.abc import Mapping, Sequence
 
@@ -10,13 +11,14 @@ from cyclebench.analysis.per_call import Costs, costs_of, net_counts
 from cyclebench.analysis.raw_samples import RawSamples
 from cyclebench.analysis.shared_core import allow_for_sharing
 from cyclebench.model import Benchmark, Count, Notice, Samples, notices
-from cyclebench.model.metrics import CYCLES, TIME, VALUE
+from cyclebench.model.metrics import CYCLES, MEMORY, TIME, VALUE, metric_named
 from cyclebench.stats.intervals import FEWEST_REPLICATES, figure_of
 from cyclebench.stats.location import mean, median, quantile
 from cyclebench.stats.percentiles import stepped_median
 
 STORED_SAMPLES, STORED_BLOCKS, STORED_EXCLUDED = 64, 32, 32
 OFF_CPU_SHARE = 0.1
+GROWING_SHARE, FEW_COUNTED_CALLS = 0.9, 100
 NOTICED_UNEVEN_SHARE = 0.03
 
 # An interpreter can settle at one of several speeds in each process, so fewer can agree by chance.
@@ -217,6 +219,14 @@ def _check_resolution(benchmark: Benchmark, raw: RawSamples, side: int, source: 
             set_interval(benchmark, metric, min(figure.low, 0.0), max(figure.high, limit))
 
 
+def _growth(held_bytes: Sequence[float]) -> float:
+    """The bytes that a call adds to what is held, if nearly every call does and they are not garbage."""
+    steps = [after - before for before, after in itertools.pairwise(held_bytes)]
+    if not steps or sum(step > 0 for step in steps[:-1]) < GROWING_SHARE * len(steps[:-1]):
+        return 0.0
+    return mean(steps) if mean(steps) > median(steps) / 2 else 0.0
+
+
 def _observations(
     benchmark: Benchmark, raw: RawSamples, side: int, source: str | None, chosen: select.Selection
 ) -> list[Notice]:
@@ -232,8 +242,13 @@ def _observations(
         found.append(notices.not_counted(raw.why_not_counted))
     elif raw.cycles_scope == "user" and not costs[0].estimated:
         found.append(notices.USER_CYCLES)
-    if unread := [event for event, scope in raw.events.items() if scope and not benchmark.counters[event]]:
+    counted = [event for event, scope in raw.events.items() if scope and metric_named(event) not in MEMORY]
+    if unread := [event for event in counted if not benchmark.counters[event]]:
         found.append(notices.never_scheduled(unread))
+    if 0 < (calls := max(len(each.held_bytes) for each in raw.of_side(side)) - 1) < FEW_COUNTED_CALLS:
+        found.append(notices.few_counted_calls(calls))
+    if (growth := median(_growth(each.held_bytes) for each in raw.of_side(side))) > 0:
+        found.append(notices.growing(growth))
     if select.asleep_share(costs) > OFF_CPU_SHARE:
         found.append(notices.SLEEPS)
     typical_ns = median(each.ns[at] for each, kept in zip(costs, chosen.kept, strict=True) for at in kept)

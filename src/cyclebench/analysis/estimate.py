@@ -8,7 +8,7 @@ from cyclebench.analysis.tuning import CALL_OVERLAP_CYCLES
 from cyclebench.counters.derived import ratios
 from cyclebench.counters.spec import Scope
 from cyclebench.model import Benchmark, Count, Figure, Samples
-from cyclebench.model.metrics import CYCLES, TIME, Metric, metric_named
+from cyclebench.model.metrics import CYCLES, PEAK_BYTES, TIME, Metric, metric_named
 from cyclebench.stats import means
 from cyclebench.stats.intervals import ALPHA, FEWEST_REPLICATES, figure_of, quantile_interval
 from cyclebench.stats.location import mean, median, midmean, quantile
@@ -105,6 +105,8 @@ def add_counts(benchmark: Benchmark, scopes: Mapping[str, Scope | None], source:
         benchmark.counters[event] = None
         if values and scope:
             figure = figure_of(values, source)
+            if event == PEAK_BYTES.name:
+                figure = replace(figure, value=max(values), high=figure.high and max(figure.high, *values))
             benchmark.counters[event] = Count(figure.value, figure.low, figure.high, source, scope)
     for name, (above, below) in ratios(
         [event for event, count in benchmark.counters.items() if count]

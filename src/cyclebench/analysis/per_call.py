@@ -113,7 +113,7 @@ def _convert(readings: Readings, calibration: Calibration, latency: bool, thread
 
 def net_counts(counts: Counts, calls: int, latency: bool = False) -> list[float]:
     fixed = _steady(counts.control, latency, 0.0, [])
-    return [(count - each) / calls for count, each in zip(counts.body, fixed, strict=True)]
+    return [(count - each) / (counts.calls or calls) for count, each in zip(counts.body, fixed, strict=True)]
 
 
 def _steady(control: Sequence[float], latency: bool, step: float, rates: Sequence[float]) -> list[float]:

@@ -56,6 +56,36 @@ class Counts(Struct):
 
     body: list[float]
     control: list[float]
+    calls: int | None = None
+    """In each batch, if that is not as in the timed samples."""
+
+
+class Frame(Struct, frozen=True):
+    function: str
+    file: str | None = None
+    line: int | None = None
+    """At or after the function's start."""
+    build: str | None = None
+    """For a function that is known only by its offset: what tells its library from another build."""
+
+
+class SourceLine(Struct, frozen=True):
+    file: str
+    number: int
+    text: str
+
+
+class Stack(Struct):
+    frames: tuple[Frame, ...]
+    """Outermost first, and never empty."""
+    count: float
+    """Of the profiler's samples, or under the simulator, of instructions."""
+    line: SourceLine | None = None
+    """The innermost that is known."""
+    listed_at: int | None = None
+    """Its instruction's place in the benchmark's disassembly."""
+    asleep: float = 0.0
+    """Those of the samples that found the thread asleep."""
 
 
 class Readings(Struct, kw_only=True, omit_defaults=True, dict=True):
@@ -84,6 +114,12 @@ class Readings(Struct, kw_only=True, omit_defaults=True, dict=True):
     cycles: Counts | None = None
     events: dict[str, Counts] = {}
     """From passes of their own."""
+    held_bytes: list[float] = []
+    """After each of some calls in a row, from an arbitrary zero. Garbage is collected before the last."""
+    stacks: list[Stack] = []
+    """Over all the samples, if they were profiled."""
+    period_ns: int = 0
+    """The profiler's."""
     first_ticks: float | None = None
     """Of the first call, unless that says nothing about the code."""
     first_faults: int = 0

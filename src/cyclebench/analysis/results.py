@@ -1,20 +1,31 @@
 """Adds what some recordings show to a result."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
 
 from cyclebench.analysis.benchmarks import benchmark_of
+from cyclebench.analysis.causes import add_causes
 from cyclebench.analysis.exact import compare_exact
 from cyclebench.analysis.fits import fits_of
 from cyclebench.analysis.paired import compare_paired
+from cyclebench.analysis.profiles import add_profile, weigh_sleep
 from cyclebench.analysis.raw_samples import RawSamples
-from cyclebench.model import Benchmark, Comparison, Result
+from cyclebench.model import Benchmark, Comparison, Notice, Result, notices
 
 # The sides share a core alike, and a comparison says for itself what it lacks.
 _NOT_PASSED_ON = ("shared-core", "few-replicates", "below-resolution", "unavailable", "simulated")
 
 
-def add_recordings(result: Result, recordings: Sequence[RawSamples]) -> list[Benchmark]:
-    """The recordings of one plan. Returns the benchmarks that it added."""
+class Findings(NamedTuple):
+    """What one task's recording shows."""
+
+    sides: Sequence[Benchmark]
+    comparisons: Mapping[int, Comparison]
+    """By their candidate's side."""
+
+
+def add_recordings(result: Result, recordings: Sequence[RawSamples]) -> list[Findings]:
+    """The recordings of one plan."""
     measured = [[benchmark_of(raw, side) for side in range(len(raw.sides))] for raw in recordings]
     # A side that takes no size is in every recording of a sweep, and is listed once.
     found: dict[tuple[int, str, int | None], Benchmark] = {}
@@ -26,13 +37,44 @@ def add_recordings(result: Result, recordings: Sequence[RawSamples]) -> list[Ben
     places = {identifier: at for at, identifier in enumerate(dict.fromkeys(key[1] for key in found))}
     result.benchmarks += sorted(found.values(), key=lambda each: places[each.id])
     result.fits += fits_of(found.values())
+    findings = []
     for raw, sides in zip(recordings, measured, strict=True):
-        result.comparisons += [
-            _comparison(raw, sides, side)
-            for side in range(1, len(sides))
-            if sides[0].samples and sides[side].samples
-        ]
-    return list(found.values())
+        compared = (side for side in range(1, len(sides)) if sides[0].samples and sides[side].samples)
+        findings.append(Findings(sides, {side: _comparison(raw, sides, side) for side in compared}))
+        result.comparisons += findings[-1].comparisons.values()
+        if any(each.stacks for replicate in raw.replicates for each in replicate.values()):
+            add_profiles(findings[-1], raw)
+    return findings
+
+
+def add_profiles(findings: Findings, raw: RawSamples) -> None:
+    """From a recording of the same task, with stacks. Whatever went wrong in it is only a notice."""
+    profiled = weigh_sleep([(benchmark, raw.of_side(side)) for side, benchmark in enumerate(findings.sides)])
+    for side, benchmark in enumerate(findings.sides):
+        own = raw.sides[side].benchmark
+        noted = [each for each in own.notices if each.code in ("partial-profile", "no-profile")]
+        if not benchmark.samples:
+            continue
+        if replicates := [each for each in profiled[side] if each.stacks]:
+            add_profile(benchmark, replicates)
+        elif own.error:
+            noted = [notices.no_profile(own.error.partition("\n")[0])]
+        elif not own.has_notice("no-profile"):
+            noted = [
+                notices.no_profile("no sample fell within its calls; give it more calls, or longer ones")
+            ]
+        note(findings, side, noted)
+    for side, comparison in findings.comparisons.items():
+        both = zip(profiled[0], profiled[side], strict=False)
+        if pairs := [(old, new) for old, new in both if old.stacks and new.stacks]:
+            add_causes(comparison, findings.sides[0], pairs, raw.criteria.comparisons)
+
+
+def note(findings: Findings, side: int, added: Sequence[Notice]) -> None:
+    """On a side, and on the comparisons that it is in."""
+    compared = [each for at, each in findings.comparisons.items() if side in (0, at)]
+    for own in (findings.sides[side].notices, *(each.notices for each in compared)):
+        own += [each for each in added if each not in own]
 
 
 def _comparison(raw: RawSamples, sides: Sequence[Benchmark], side: int) -> Comparison:

@@ -14,6 +14,7 @@ from cyclebench.api.jobs import (
     open_runner,
     settings_from,
 )
+from cyclebench.api.profiles import add_profiles_to
 from cyclebench.errors import BenchmarkError, UsageError
 from cyclebench.model import Benchmark, Result, notices
 from cyclebench.runners.runner import record_into
@@ -53,6 +54,8 @@ def result_for(job: Job, label: str | None) -> Result:
     settings = settings_from(job.options)
     result = new_result(label, settings.seed, list(settings.cpus))
     result.notices += [notices.BUDGET_UNUSED] if job.options.get("simulate") and settings.budget_s else []
+    if settings.profile and job.options.get("kernel"):
+        result.notices.append(notices.no_profile("a kernel module runs with interrupts off"))
     return result
 
 
@@ -74,7 +77,8 @@ def run_into(result: Result, job: Job, only_one: bool = False) -> None:
         record_in_kernel(result, job, plan)
     else:
         with open_runner(job, () if job.options.get("simulate") else suite_events(job.named)) as runner:
-            record_into(result, runner, plan(find_targets(result, job, runner)))
+            plans = plan(find_targets(result, job, runner))
+            add_profiles_to(record_into(result, runner, plans), plans, runner)
 
 
 def raise_if_failed(result: Result) -> None:

@@ -137,7 +137,9 @@ class _Bisecting:
             self._sides[commit] = self._revisions.side(self._revisions.workspace.revision(commit))
         step, sides = Result(), [self._sides[old], self._sides[new]]
         comparing = Comparing(self._job, sides, self._runner, self._revisions.workspace.working_files)
-        comparing.record(step, replace(self._criteria, limit=limit), self._followed)
+        # Only a commit's comparison with its parent has no limit, once a benchmark is being followed.
+        is_confirming = bool(self._followed) and limit is None
+        comparing.record(step, replace(self._criteria, limit=limit), self._followed, is_confirming)
         result = self._result
         result.sides, result.benchmarks, result.fits = step.sides, step.benchmarks, step.fits
         result.comparisons, result.notices = step.comparisons, self._notices + step.notices

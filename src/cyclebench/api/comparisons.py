@@ -17,9 +17,10 @@ from cyclebench.api.jobs import (
     open_runner,
     pythons_of,
 )
+from cyclebench.api.profiles import add_profiles_to
 from cyclebench.api.saved import compare_saved_into, is_saved_result
 from cyclebench.errors import MachineError, UsageError
-from cyclebench.model import Comparison, Result
+from cyclebench.model import Comparison, Result, notices
 from cyclebench.model.comparison import DEFAULT_THRESHOLD
 from cyclebench.model.metrics import metric_named
 from cyclebench.runners.runner import record_into
@@ -113,6 +114,8 @@ def compare_into(result: Result, job: Job, question: Question, only_one: bool = 
         if len(job.named) != 2 or not all(map(is_saved_result, job.named)) or has_sides:
             raise UsageError("a saved result compares only with one other saved result", "give two files")
         compare_saved_into(result, str(job.named[0]), str(job.named[1]), criteria, job.target_options)
+        if job.options.get("profile"):
+            result.notices.append(notices.no_profile("causes need the sides in turn; use compare --git"))
     elif job.options.get("kernel"):
         from cyclebench.api.kernel import record_in_kernel
 
@@ -124,7 +127,8 @@ def compare_into(result: Result, job: Job, question: Question, only_one: bool = 
             check_metric(criteria.metric.label)
         with open_runner(job, [] if criteria.metric.timed else [criteria.metric.name]) as runner:
             if not has_sides:
-                record_into(result, runner, plan(find_targets(result, job, runner)), criteria)
+                plans = plan(find_targets(result, job, runner))
+                add_profiles_to(record_into(result, runner, plans, criteria), plans, runner, criteria.limit)
             else:
                 from cyclebench.api.sides import compare_sides_into
 

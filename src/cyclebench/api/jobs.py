@@ -54,6 +54,7 @@ class Options(TypedDict, total=False):
     arguments: Mapping[str, object]
     expect: object
     jobs: int | None
+    profile: bool
     simulate: bool
     kernel: bool
     kernel_headers: str | os.PathLike[str] | None
@@ -142,6 +143,7 @@ def settings_from(options: Mapping[str, Any], also_count: Sequence[str] = ()) ->
         trials=options.get("trials"),
         seed=options.get("seed") or 0,
         jobs=options.get("jobs"),
+        profile=bool(options.get("profile")),
     ).check()
 
 
@@ -155,6 +157,7 @@ def target_options_from(options: Mapping[str, Any], sizes: Iterable[int] | int |
         signature=options.get("signature"),
         arguments={name: str(value) for name, value in (options.get("arguments") or {}).items()},
         expect=None if expect is None else str(expect),
+        profile=bool(options.get("profile")),
     )
 
 

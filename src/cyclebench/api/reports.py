@@ -63,6 +63,10 @@ def render(files: Sequence[Saved], form: str) -> Rendered:
         from cyclebench.report.spreadsheet import to_csv
 
         return Rendered(to_csv(files))
+    if form in ("folded", "speedscope"):
+        from cyclebench.report.flame_graphs import to_folded, to_speedscope
+
+        return Rendered(to_folded(files) if form == "folded" else to_speedscope(files))
     return _for_another_tool(files, form)
 
 

@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 
 from cyclebench.analysis.raw_samples import Criteria
 from cyclebench.api.jobs import Job, check_interpreted, check_options_apply, interpreters_of, options_for
+from cyclebench.api.profiles import add_profiles_to
 from cyclebench.errors import MachineError, UsageError
 from cyclebench.model import Notice, Result, notices
 from cyclebench.runners.process import ProcessRunner, Tried
@@ -77,7 +78,9 @@ class Comparing:
         old, new = sides[0].tree, sides[-1].tree
         self._proof = Proof(old, new, working_files) if old and new else None
 
-    def record(self, result: Result, criteria: Criteria, only: str | None = None) -> None:
+    def record(
+        self, result: Result, criteria: Criteria, only: str | None = None, may_profile: bool = True
+    ) -> None:
         """`only` is a benchmark's id."""
         rows, sizes = self._rows(result, only), self._options.sizes
         tried = [self._try_out(rows, at) for at in range(len(self._sides))]
@@ -101,12 +104,15 @@ class Comparing:
             plans += [plan] if plan else []
             alone += others
         try:
-            record_into(result, self._runner, merge_suites(plans), criteria)
+            plans, runs = merge_suites(plans), plan_runs(alone, sizes)
+            findings = record_into(result, self._runner, plans, criteria)
+            findings += record_into(result, self._runner, runs)
+            if may_profile:
+                add_profiles_to(findings, plans + runs, self._runner, criteria.limit)
         except MachineError:
             # Figures from the wrong code must not be printed or saved.
             del result.benchmarks[:], result.fits[:], result.comparisons[:]
             raise
-        record_into(result, self._runner, plan_runs(alone, sizes))
 
     def _rows(self, result: Result, only: str | None) -> list[Row]:
         finder = Finder(self._sides, self._options, self._runner.inspect)

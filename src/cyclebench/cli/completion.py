@@ -12,6 +12,7 @@ def complete_list(typed: str, names: Iterable[str]) -> list[str]:
 
 
 def complete_events(ctx: click.Context, param: click.Parameter, typed: str) -> list[str]:
+    from cyclebench.counters.allocations import EVENTS
     from cyclebench.counters.catalog import PORTABLE
 
-    return complete_list(typed, PORTABLE)
+    return complete_list(typed, [*PORTABLE, *EVENTS])

@@ -114,6 +114,9 @@ target_options: Callable[[Callable[..., Any]], Callable[..., Any]] = options(
     click.option("--signature", metavar="PROTOTYPE", help="The C prototype of a library's symbol."),
     click.option("--arg", "arguments", multiple=True, metavar="NAME=VALUE", help="A native argument."),
     click.option("--expect", metavar="VALUE", help="What the native function must return."),
+    click.option(
+        "--profile", is_flag=True, help="Each function's own cost, and in a comparison, its change."
+    ),
     click.option("--disassemble", is_flag=True, help="Show the instructions that were measured."),
     click.option("--simulate", is_flag=True, help="Exact counts under Valgrind, instead of time."),
     click.option("--kernel", is_flag=True, help="Run in a kernel module, with interrupts off."),
@@ -173,7 +176,7 @@ def _keywords(given: dict[str, Any]) -> dict[str, Any]:
         "signature",
         "expect",
     )
-    plain += ("jobs", "simulate", "kernel", "kernel_headers", "pytest", "asv", "python")
+    plain += ("jobs", "profile", "simulate", "kernel", "kernel_headers", "pytest", "asv", "python")
     flags = {name: " ".join(given[name]) or None for name in ("cflags", "ldflags")}
     return {**{name: given[name] for name in plain}, **flags, "arguments": arguments}
 

@@ -6,6 +6,7 @@ from msgspec import Meta, Struct
 
 from cyclebench.model.display import Displayable
 from cyclebench.model.figure import Count, Figure, Notice
+from cyclebench.model.profile import CallStacks, FunctionCost
 
 
 class Samples(Struct, kw_only=True, omit_defaults=True):
@@ -77,6 +78,9 @@ class Benchmark(Displayable, kw_only=True):
     returned: str | None = None
     build: Build | None = None
     disassembly: list[str] = []
+    profile: list[FunctionCost] = []
+    """The costliest first."""
+    call_stacks: CallStacks | None = None
     info: dict[str, Any] = {}
     """What a suite or a test adds, such as a published latency or pytest's `extra_info`."""
     notices: list[Notice] = []

@@ -6,6 +6,7 @@ from msgspec import Struct
 
 from cyclebench.model.display import Displayable
 from cyclebench.model.figure import Figure, Notice
+from cyclebench.model.profile import Cause
 
 Verdict = Literal["slower", "faster", "same", "unresolved"]
 Outcome = Literal["passed", "failed", "undecided"]
@@ -37,6 +38,10 @@ class Comparison(Displayable, kw_only=True):
     """Each worker's ratio."""
     differences: list[float] = []
     """Each worker's difference."""
+    causes: list[Cause] = []
+    """The functions whose change is resolved, the largest first."""
+    unexplained: Figure | None = None
+    """`difference` less theirs. Null with no profile, or if the metric is not the profile's."""
     notices: list[Notice] = []
 
 

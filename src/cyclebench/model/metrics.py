@@ -25,7 +25,12 @@ INSTRUCTIONS = Metric("instructions", "instructions", exact=True)
 VALUE = Metric("value", "value")
 """What one of asv's `track_`, `mem_` and `peakmem_` benchmarks gives, in its own unit."""
 
+MEMORY = ALLOCATIONS, ALLOCATED_BYTES, PEAK_BYTES = [
+    Metric(name, name, exact=True) for name in ("allocations", "allocated-bytes", "peak-bytes")
+]
+
 _TABLE = (
+    *MEMORY,
     TIME,
     CYCLES,
     INSTRUCTIONS,

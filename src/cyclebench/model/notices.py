@@ -51,8 +51,8 @@ SLEEPS = Notice(
 )
 MULTI_THREADED = Notice(
     "multi-threaded",
-    "It runs other threads or processes, so it was not pinned, has no cycles, and any events are the calling "
-    "thread's alone. For cycles, hold it to one thread (for BLAS, OMP_NUM_THREADS=1).",
+    "It runs other threads or processes, so it was not pinned, has no cycles, and any events but those of memory "
+    "are the calling thread's alone. For cycles, hold it to one thread (for BLAS, OMP_NUM_THREADS=1).",
 )
 USER_CYCLES = Notice(
     "user-only", "The cycles leave out any work in the kernel, which may not be counted here."
@@ -146,6 +146,49 @@ def too_few_sizes(needed: int) -> Notice:
 NONLINEAR = Notice(
     "nonlinear",
     "No fixed cost plus a cost per unit describes these sizes. Read them singly, or try a narrower range.",
+)
+
+
+def few_counted_calls(calls: int) -> Notice:
+    return Notice(
+        "few-calls",
+        f"Memory was counted in at most {calls} of a worker's calls, so an allocation that comes more rarely or later "
+        "may be missing. Raise --budget.",
+    )
+
+
+def growing(bytes_per_call: float) -> Notice:
+    return Notice(
+        "growing-memory",
+        f"Each call leaves about {format_number(bytes_per_call, 2)} more bytes held. That is a leak, or a cache that "
+        "is still filling; either can make the cost depend on the number of calls.",
+    )
+
+
+RUNS_ELSEWHERE = "its code runs in another process"
+
+# Profiles
+
+
+def no_profile(reason: str) -> Notice:
+    return Notice("no-profile", f"There is no profile: {reason.rstrip('.')}.")
+
+
+ONE_THREAD = Notice(
+    "partial-profile",
+    "Only the calling thread is profiled. The work of other threads and processes shows as its wait for them.",
+)
+WAITS_CUT_SHORT = Notice(
+    "partial-profile",
+    "The profiler's signal ended some waits early, such as select or epoll_wait. Unless the code waits again after "
+    "EINTR, the profile gives them too little time and the other functions too much. The timed figures are not affected.",
+)
+NO_SOURCE_LINES = Notice(
+    "partial-profile", "There are no source lines or inlined functions for native code; install binutils."
+)
+INTERPRETER_PROFILED = Notice(
+    "partial-profile",
+    "The simulator sees the interpreter's C functions. For Python's own, use --profile without --simulate.",
 )
 
 # Simulated counts

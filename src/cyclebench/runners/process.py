@@ -73,6 +73,14 @@ class ProcessRunner:
             )
         return self.scheduler.record(plan, criteria)
 
+    def profile(self, plans: Sequence[Plan], criteria: Criteria) -> Iterator[RawSamples]:
+        """A recording of each task, with stacks."""
+        scheduler = Scheduler(self.host, self.settings._replace(events=(), trials=None), self.show)
+        self._plans += len(plans)
+        for plan in plans:
+            yield from scheduler.profile(plan, criteria, sum(map(len, plans)))
+            self._plans_done += 1
+
     def _writes_of(self, target: Target) -> set[str]:
         """All that a side has been seen to write. A cache is written only by the first process to need it."""
         return self._writes.setdefault((target.project and target.project.root, target.interpreter), set())

@@ -9,7 +9,7 @@ from typing import Protocol
 import msgspec
 
 from cyclebench.analysis.raw_samples import Criteria, RawSamples
-from cyclebench.analysis.results import add_recordings
+from cyclebench.analysis.results import Findings, add_recordings
 from cyclebench.model import Result
 from cyclebench.model.file import write_atomically
 from cyclebench.sampling.plan import Plan
@@ -37,8 +37,12 @@ def whole_or_finished(recordings: Iterator[RawSamples]) -> Iterator[list[RawSamp
 
 def record_into(
     result: Result, runner: Runner, plans: Sequence[Plan], criteria: Criteria | None = None
-) -> None:
-    """Add each plan's figures as it finishes, so that an interruption loses only the one under way."""
+) -> list[Findings]:
+    """Add each plan's figures as it finishes, so that an interruption loses only the one under way.
+
+    Returns the findings of each task, in order.
+    """
+    findings: list[Findings] = []
     if criteria:
         count = sum(len(task.sides) - 1 for plan in plans for task in plan)
         criteria = msgspec.structs.replace(criteria, comparisons=max(count, 1))
@@ -50,4 +54,7 @@ def record_into(
             write_atomically(
                 os.path.join(folder, f"{hashlib.blake2b(data, digest_size=8).hexdigest()}.json"), data
             )
-        finish_suites(result, add_recordings(result, recordings))
+        earlier = len(result.benchmarks)
+        findings += add_recordings(result, recordings)
+        finish_suites(result, result.benchmarks[earlier:])
+    return findings

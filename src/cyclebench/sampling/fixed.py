@@ -1,7 +1,7 @@
 """Samples a benchmark whose suite says what to call: pytest's `pedantic` rounds, or one of asv's numbers."""
 
 from cyclebench.analysis.raw_samples import Readings
-from cyclebench.sampling import passes
+from cyclebench.sampling import passes, profile_pass
 from cyclebench.sampling.batch_size import THREAD_SHARE, others_share
 from cyclebench.sampling.measurement import Measurement
 from cyclebench.sampling.survey import HELD_SHARE
@@ -20,6 +20,7 @@ async def take_fixed(
             side: Taken(Readings(calls=1, value=each.value), [], 0, False)
             for side, each in group.loaded.items()
         }
+    round_s = measurement.sizes.round_s if measurement.sizes else 0.0
     named = min((each.rounds for each in targets if each.rounds), key=lambda rounds: rounds[2])
     counts = {side: targets[side].rounds or named for side in group.loaded}
     sizes = measurement.sizes = BatchSizes({side: each[0] for side, each in counts.items()}, held=held)
@@ -28,7 +29,10 @@ async def take_fixed(
     for side, (calls, untimed, _) in counts.items():
         if untimed:
             await group.sample(BatchSizes({side: calls}), untimed)
-    taken = await group.sample(sizes, named[2], stir_turns=int(len(targets) > 1), counters=counted.cycles)
+    if counted.profile:
+        taken = await profile_pass.take_rounds(group, measurement, sizes._replace(round_s=round_s), named[2])
+    else:
+        taken = await group.sample(sizes, named[2], stir_turns=int(len(targets) > 1), counters=counted.cycles)
     for side, each in taken.items():
         group.calibrator.observe(
             passes.costs(group, measurement, side, passes.with_cycles(each).readings).canary

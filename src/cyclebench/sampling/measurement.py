@@ -3,11 +3,12 @@
 from dataclasses import dataclass, field
 from typing import Literal
 
-from cyclebench.analysis.raw_samples import RawSamples
+from cyclebench.analysis.raw_samples import RawSamples, Readings
 from cyclebench.model import Notice
 from cyclebench.sampling.batch_size import Survey
 from cyclebench.sampling.plan import Task
 from cyclebench.sampling.worker_group import BatchSizes
+from cyclebench.worker.messages import Profiled
 
 Loading = Literal["together", "patiently", "apart"]
 
@@ -28,6 +29,8 @@ class Measurement:
     """One replicate makes many calls, to meet a cost that comes only once in thousands."""
     long_s: float = 0.0
     next_look_s: float = 0.0
+    profiled: dict[int, list[tuple[Readings, Profiled]]] = field(default_factory=dict)
+    """By side. The frames are named once all are in."""
     done: bool = False
 
     def sides(self) -> list[int]:

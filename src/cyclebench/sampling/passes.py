@@ -9,6 +9,7 @@ from cyclebench.analysis.raw_samples import Readings
 from cyclebench.analysis.select import MAX_ASLEEP_SHARE
 from cyclebench.counters.spec import Spec
 from cyclebench.model import notices
+from cyclebench.sampling import allocation_pass
 from cyclebench.sampling.measurement import Measurement
 from cyclebench.sampling.stopping.goal import Effort
 from cyclebench.sampling.worker_group import BatchSizes, Taken, WorkerGroup, joined
@@ -28,6 +29,10 @@ class Passes(NamedTuple):
     cycles: Sequence[Spec]
     """Counted beside the timed samples."""
     events: Sequence[Mapping[str, Spec]] = ()
+    allocations: Sequence[str] = ()
+    """The events that the allocators' hooks count."""
+    profile: bool = False
+    """Whether the samples are taken under the profiler."""
 
 
 def with_cycles(taken: Taken) -> Taken:
@@ -122,6 +127,13 @@ async def count_events(
             await group.sample(sizes, samples, counters=list(events.values()), counts_events=True)
         ).items():
             readings[side].events |= dict(zip(events, taken.counts, strict=False))
+    if passes.allocations:
+        timed_calls = timed * min(sizes.loops.values())
+        calls = allocation_pass.calls_for(
+            timed_calls, measurement.raw.criteria.metric.name in passes.allocations
+        )
+        for side, own in readings.items():
+            await allocation_pass.count_allocations(group, measurement, side, own, passes.allocations, calls)
 
 
 async def report(

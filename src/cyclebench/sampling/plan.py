@@ -27,6 +27,7 @@ class Settings(NamedTuple):
     trials: int | None = None
     seed: int = 0
     jobs: int | None = None
+    profile: bool = False
     why_not_fork: str | None = None
     """Why live targets must be measured in the caller, where only the caller knows."""
 

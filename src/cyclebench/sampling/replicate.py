@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from cyclebench.analysis.raw_samples import Readings
 from cyclebench.analysis.select import clean_samples, is_judged_by_canary
 from cyclebench.model import notices
-from cyclebench.sampling import fixed, passes, survey
+from cyclebench.sampling import fixed, passes, profile_pass, survey
 from cyclebench.sampling.failures import blame
 from cyclebench.sampling.host import Failure
 from cyclebench.sampling.measurement import Measurement
@@ -178,7 +178,9 @@ class Replicates:
         if not sizes.held:
             group.pin()
         effort = visit.effort = visit.effort or self._goal.effort(measurement, self.elapsed_s)
-        if (
+        if self._passes.profile:
+            taken = await profile_pass.take_profile(group, measurement, sizes, effort.duration_s)
+        elif (
             is_new
             and not effort.trials
             and max(sizes.loops.values()) == 1

@@ -10,6 +10,7 @@ from msgspec.structs import replace
 
 from cyclebench.analysis.benchmarks import VERDICT_REPLICATES
 from cyclebench.analysis.raw_samples import Criteria, RawSamples
+from cyclebench.counters import allocations
 from cyclebench.counters.notices import count_notices
 from cyclebench.model import notices
 from cyclebench.model.metrics import VALUE
@@ -21,6 +22,7 @@ from cyclebench.sampling.plan import Plan, Settings, Task, blank_side
 from cyclebench.sampling.replicate import Job, Replicates
 from cyclebench.sampling.stopping.goal import Goal
 from cyclebench.sampling.stopping.precision import Precision
+from cyclebench.sampling.stopping.profiles import Profiles
 from cyclebench.sampling.stopping.repeats import Repeats
 from cyclebench.sampling.stopping.trials import Trials
 from cyclebench.sampling.stopping.verdicts import Verdicts
@@ -43,9 +45,17 @@ class Scheduler:
     def __init__(self, host: Host, settings: Settings, on_step: Callable[[str], None] | None = None) -> None:
         """`on_step` is told what is being measured, whenever a worker has answered."""
         self._host, self._settings, self._on_step = host, settings, on_step
-        self.events, self._cycles = host.plan_events(settings.events), host.plan_events(["cycles"])
+        hooked = [event for event in settings.events if event in allocations.EVENTS]
+        self.events = host.plan_events([event for event in settings.events if event not in hooked])
+        if reason := allocations.why_not_counted():
+            self.events.unavailable.update(dict.fromkeys(hooked, reason))
+        else:
+            self.events.scopes.update(dict.fromkeys(hooked, "user"))
+        self._cycles = host.plan_events(["cycles"])
         self.passes = Passes(
-            [*self._cycles.passes[0].values()] if self._cycles.passes else [], self.events.passes
+            [*self._cycles.passes[0].values()] if self._cycles.passes else [],
+            self.events.passes,
+            [] if reason else hooked,
         )
         self._rig: Rig | None = None
         self._started = itertools.count()
@@ -83,18 +93,10 @@ class Scheduler:
         if criteria and plan[0].sides[0].value_unit:
             criteria = replace(criteria, metric=VALUE)
         measurements = [self.new_measurement(task, criteria) for task in plan]
-        goal, running, waiting = self._goal(measurements, criteria), Running(), list(measurements)
+        goal, waiting = self._goal(measurements, criteria), list(measurements)
+        replicates = Replicates(self.rig, measurements, goal, self.passes)
         try:
-            with contextlib.ExitStack() as stack:
-                replicates = stack.enter_context(
-                    contextlib.closing(Replicates(self.rig, measurements, goal, self.passes))
-                )
-                while waiting:
-                    while not waiting[0].done:
-                        self._advance(
-                            [each for each in waiting if not each.done], goal, replicates, running, stack
-                        )
-                    yield self._recording(waiting.pop(0))
+            yield from map(self._recording, self._finished(waiting, goal, replicates))
         except KeyboardInterrupt:
             # A suite's tests advance together, so none is finished much before the rest.
             kept = (each for each in waiting if each.done or (each.task.in_suite and each.raw.replicates))
@@ -103,6 +105,34 @@ class Scheduler:
         self._gate_left_s -= replicates.elapsed_s
         in_vain = isinstance(goal, Precision) and all(goal.lingers(each) for each in measurements)
         self._vain_waits = self._vain_waits + 1 if in_vain else 0
+
+    def profile(self, plan: Plan, criteria: Criteria, tasks: int) -> Iterator[RawSamples]:
+        """Each task's stacks, from replicates of their own. `tasks` are all that the command profiles."""
+        from cyclebench.sampling.attribution import attribute
+
+        measurements, goal = (
+            [self.new_measurement(task, criteria) for task in plan],
+            Profiles(tasks, self._settings.budget_s),
+        )
+        replicates = Replicates(self.rig, measurements, goal, Passes([], profile=True))
+        # No file is read while another task is being sampled.
+        for each in list(self._finished(list(measurements), goal, replicates)):
+            for side, noted in attribute(each.task.sides, each.profiled).items():
+                each.raw.sides[side].benchmark.notices += noted
+            yield each.raw
+
+    def _finished(
+        self, waiting: list[Measurement], goal: Goal, replicates: Replicates
+    ) -> Iterator[Measurement]:
+        """Takes each from `waiting`, in order, when it is done."""
+        running = Running()
+        with contextlib.closing(replicates), contextlib.ExitStack() as stack:
+            while waiting:
+                while not waiting[0].done:
+                    self._advance(
+                        [each for each in waiting if not each.done], goal, replicates, running, stack
+                    )
+                yield waiting.pop(0)
 
     def _recording(self, measurement: Measurement) -> RawSamples:
         noted = [*self.events.notices, *count_notices(self.events.unavailable)]

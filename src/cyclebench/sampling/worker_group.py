@@ -206,6 +206,8 @@ class WorkerGroup:
         counters: Sequence[Spec] = (),
         counts_events: bool = False,
         search: Search | None = None,
+        profile_period_ns: int = 0,
+        names_calls: bool = False,
     ) -> dict[int, Taken]:
         """Up to that many samples of each side in `sizes`, in turn. At least one is taken, however long it takes."""
         sides, hz = list(sizes.loops), self.calibrator.hz
@@ -231,6 +233,8 @@ class WorkerGroup:
                 counts_over_empty=counts_events and self.loaded[side].counts_over_empty,
                 cpu=self.cpu,
                 search=search,
+                profile_period_ns=profile_period_ns,
+                names_calls=names_calls,
             )
 
         replies: dict[int, list[Sampled]] = {side: [] for side in sides}

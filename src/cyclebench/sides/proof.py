@@ -113,7 +113,11 @@ def shared_file(name: str, before: Reported, after: Reported) -> str | None:
     for reader, writer in ((before, after), (after, before)):
         for path in set(reader.reads) & set(writer.writes):
             # Python keeps bytecode, and libraries keep caches of their own in the home folder.
-            if not os.path.isfile(path) or path.endswith(".pyc") or path.startswith(os.path.expanduser("~/.")):
+            if (
+                not os.path.isfile(path)
+                or path.endswith(".pyc")
+                or path.startswith(os.path.expanduser("~/."))
+            ):
                 continue
             if path not in reader.writes:
                 raise MachineError(

@@ -150,7 +150,12 @@ class Finder:
     def _own_targets(self, side: Side, source: Source) -> dict[str, Target]:
         """Those in a revision's own benchmark files, if it runs others."""
         name, overlay = side.file_of(source), side.overlay
-        if overlay and not source.function and (name or isinstance(source.where, Suite)) and overlay.replaces(name):
+        if (
+            overlay
+            and not source.function
+            and (name or isinstance(source.where, Suite))
+            and overlay.replaces(name)
+        ):
             with overlay.lifted(), contextlib.suppress(UsageError):
                 return side.targets(source, self._options, self._inspect)
         return {}

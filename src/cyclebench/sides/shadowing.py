@@ -22,7 +22,9 @@ def check_not_hidden(sides: Sequence[tuple[Interpreter, Sequence[Reported]]]) ->
     loaded = [{path for each in reports for path in each.modules} for _, reports in sides if reports]
     common = set.intersection(*loaded) if len(loaded) > 1 else set()
     names = {name for _, reports in sides for each in reports for name in each.packages}
-    origins = {name: path for path in sorted(common, key=len, reverse=True) if (name := _name_of(path)) in names}
+    origins = {
+        name: path for path in sorted(common, key=len, reverse=True) if (name := _name_of(path)) in names
+    }
     installed = [_installed(interpreter, origins) for interpreter, _ in sides] if origins else []
     for name, origin in origins.items():
         place = _place_of(origin)

@@ -133,6 +133,10 @@ class Side(NamedTuple):
             targets[identifier] = target._replace(
                 id=identifier, side=self.label, build=build, project=project, interpreter=self.interpreter
             )
+        if options.disassemble:
+            from cyclebench.targets.listing import with_listing
+
+            return {key: with_listing(target) for key, target in targets.items()}
         return targets
 
     def describe(self, tried: Sequence[tuple[Target, Reported | None]]) -> model.Side:

@@ -4,12 +4,15 @@ import os
 import re
 import subprocess
 import sys
+from collections.abc import Iterator, Sequence
 from importlib.util import find_spec
 
 from cyclebench.errors import MachineError
+from cyclebench.machine.sources import Sources
 from cyclebench.model import notices
 from cyclebench.targets.bodies.native import NativeCode
-from cyclebench.targets.native.machine_code import Code, NoListing, read_code
+from cyclebench.targets.native.machine_code import Code, Listed, NoListing, read_code
+from cyclebench.targets.native.symbols import library_at
 from cyclebench.targets.target import Target
 from cyclebench.text import clean_text
 
@@ -34,13 +37,31 @@ def with_listing(target: Target) -> Target:
     if target.absent:
         return target
     try:
-        lines = list(map(clean_text, _listing(target)))
+        path, listed = _listing(target)
     except NoListing as why:
         return target._replace(notices=[*target.notices, notices.unavailable(f"No listing: {why}.")])
-    return target._replace(disassembly=lines)
+    lines = list(_with_source(path, listed, Sources(target.project.root if target.project else None)))
+    return target._replace(
+        disassembly=[clean_text(each.text) for each in lines], listed=(path, [each.address for each in lines])
+    )
 
 
-def _listing(target: Target) -> list[str]:
+def _with_source(path: str, listed: Sequence[Listed], sources: Sources) -> Iterator[Listed]:
+    """A line of source before each run of instructions that come from it."""
+    places, last = (
+        library_at(path).places([each.address for each in listed if each.address is not None]),
+        None,
+    )
+    for each in listed:
+        _, file, line = places[each.address][-1] if each.address in places else (None, None, None)
+        if file and line and (file, line) != last:
+            yield Listed(f"; {sources.name(file)}:{line}  {sources.text(file, line)}".rstrip())
+        last = file, line
+        yield each
+
+
+def _listing(target: Target) -> tuple[str, list[Listed]]:
+    """With the library that it is from."""
     native = target.provider
     if not isinstance(native, NativeCode):
         raise NoListing("--disassemble is for native code; for Python's bytecode, use `python -m dis`")
@@ -50,13 +71,13 @@ def _listing(target: Target) -> list[str]:
         )
     if native.symbol:
         path, address = _locate(*native.symbol)
-        return read_code(path).listing(address, target.name)
+        return path, read_code(path).listing(address, target.name)
     code = read_code(native.library)
     if target.call:
-        return code.listing(_compiled(code, target.name), target.name)
+        return native.library, code.listing(_compiled(code, target.name), target.name)
     if native.roles["body"] == "long":
-        return code.last_loop(_compiled(code, f"{native.prefix}one"))
-    return code.listing(_compiled(code, native.prefix + native.roles["body"]), target.name)
+        return native.library, code.last_loop(_compiled(code, f"{native.prefix}one"))
+    return native.library, code.listing(_compiled(code, native.prefix + native.roles["body"]), target.name)
 
 
 def _locate(library: str, symbol: str) -> tuple[str, int]:

@@ -47,6 +47,8 @@ class Target(NamedTuple):
     """A native function's call for the report, in pieces; None stands for the size."""
     parameters: Sequence[str] = ()
     disassembly: Sequence[str] = ()
+    listed: tuple[str, Sequence[int | None]] = "", ()
+    """The library that was disassembled, and the address of each line of that."""
     info: Mapping[str, object] = {}
     notices: Sequence[Notice] = ()
     suite: str | None = None
@@ -93,6 +95,7 @@ class TargetOptions(NamedTuple):
     expect: str | None = None
     asm_init: str = ""
     disassemble: bool = False
+    profile: bool = False
     interpreter: Interpreter | None = None
     scratch: Callable[[], str] = tempfile.mkdtemp
     """Gives a new folder that lasts as long as the job."""

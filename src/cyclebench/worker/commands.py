@@ -10,7 +10,7 @@ import time
 from cyclebench import _core
 from cyclebench.targets.bodies import Body, Context
 from cyclebench.worker import resources, wire
-from cyclebench.worker.messages import Inspected, Loaded, Reported, Sample, Sampled
+from cyclebench.worker.messages import Allocated, Inspected, Loaded, Reported, Sample, Sampled
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -20,10 +20,23 @@ if TYPE_CHECKING:
     from cyclebench.counters.spec import Spec
     from cyclebench.targets.bodies import Found
     from cyclebench.worker.evidence import Watcher
-    from cyclebench.worker.messages import Channel, Hello, Inspect, Load, Report, Request, Search
+    from cyclebench.worker.messages import (
+        Allocations,
+        Channel,
+        Hello,
+        Inspect,
+        Load,
+        Profile,
+        Profiled,
+        Report,
+        Request,
+        Search,
+    )
+    from cyclebench.worker.profiler import Profiler
 
 BUSY_CORE_WARMS_FASTER = 5
 PAGE_BYTES, HOLES = 4096, 32
+ALLOCATED_ROW_BYTES, CONTROL_CALLS = 32, 4
 _ROLES = ("body", "overhead", "empty")
 
 
@@ -39,6 +52,7 @@ class Commands:
         self.note_own_files()
         self._last_ticks: tuple[Sequence[float], int] = (), 1
         self._watcher: Watcher | None = None
+        self._profiler: Profiler | None = None
         self.body = Body({})
 
     def answer(self, request: Request[Any]) -> Any:
@@ -54,7 +68,7 @@ class Commands:
 
     def close(self) -> None:
         self._count(())
-        body, self.body = self.body, Body({})
+        body, self.body, self._profiler = self.body, Body({}), None
         body.close()
 
     def hello(self, request: Hello) -> None: ...
@@ -105,6 +119,7 @@ class Commands:
             resources.has_children(),
             body.rounds,
             body.value,
+            body.runs_elsewhere,
         )
 
     def finish(self) -> list[float]:
@@ -150,10 +165,41 @@ class Commands:
             cpu, was_busy = self._search(request, request.search)
             warm_up_ticks //= BUSY_CORE_WARMS_FASTER if was_busy else 1
         others_ns = resources.others_ns()
-        rows: Any = self._take(
-            [role for role in _ROLES if role in self.body.runners], request, counters, warm_up_ticks
-        )
+
+        def take() -> memoryview:
+            return self._take(
+                [role for role in _ROLES if role in self.body.runners], request, counters, warm_up_ticks
+            )
+
+        rows: Any
+        if request.names_calls:
+            rows = self._profiling().naming(take)
+        elif request.profile_period_ns:
+            rows = self._profiling().sampling(take, request.profile_period_ns)
+        else:
+            rows = take()
         return Sampled(cpu, resources.others_ns() - others_ns, resources.has_children(), bool(counters), rows)
+
+    def _profiling(self) -> Profiler:
+        from cyclebench.worker.profiler import Profiler
+
+        self._profiler = self._profiler or Profiler(
+            isinstance(self.body.runners["body"][0], int), self._layout
+        )
+        return self._profiler
+
+    def profile(self, request: Profile) -> Profiled:
+        return self._profiling().profiled
+
+    def allocations(self, request: Allocations) -> Allocated:
+        rows: Any = memoryview(mmap.mmap(-1, (CONTROL_CALLS + request.calls) * ALLOCATED_ROW_BYTES))
+        control, body = (
+            rows[: CONTROL_CALLS * ALLOCATED_ROW_BYTES],
+            rows[CONTROL_CALLS * ALLOCATED_ROW_BYTES :],
+        )
+        _core.count_allocations(self.body.runners["overhead"], control, self._status)
+        _core.count_allocations(self.body.runners["body"], body, self._status)
+        return Allocated(rows[(CONTROL_CALLS - 1) * ALLOCATED_ROW_BYTES :])
 
     def _take(self, roles: list[str], request: Sample, counters: object, warm_up_ticks: int) -> memoryview:
         sample_bytes = _core.SAMPLE_BYTES + 16 * len(request.counters)

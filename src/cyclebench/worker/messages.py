@@ -13,6 +13,15 @@ if TYPE_CHECKING:
     from cyclebench.targets.bodies import Ended, Found, Outcome, Provider  # noqa: F401
     from cyclebench.targets.bodies.project import Project
 
+    Code = tuple[str, str, int]
+    """A Python function's qualified name, file and first line."""
+    Site = tuple[Code, tuple[int, ...]]
+    """A place in one: its line and end line, and its column and end column."""
+    Address = tuple[str, int, int]
+    """A library's path, an address in it, and the start of the function around that, or 0."""
+    RawStack = tuple[tuple[Code, ...], Site | None, tuple[Address, ...]]
+    """Outermost first: the Python frames, where the last of them is, and the native frames that it has called."""
+
     Reply = TypeVar("Reply")
 
     class Request(PlainData, Generic[Reply]): ...
@@ -89,6 +98,7 @@ class Loaded(PlainData):
     has_children: bool = False
     rounds: tuple[int, int, int] | None = None
     value: float | None = None
+    runs_elsewhere: bool = False
     """As in `Body`."""
 
 
@@ -153,6 +163,33 @@ class Sample(Request[Sampled]):
     counts_over_empty: bool = False
     cpu: int | None = None
     search: Search | None = None
+    profile_period_ns: int = 0
+    names_calls: bool = False
+    """Whether to note which C function each call in Python reaches. That slows the samples several times."""
+
+
+class Profiled(PlainData):
+    stacks: dict[RawStack, int]
+    waits: dict[RawStack, int]
+    """Those of the samples that found the thread asleep."""
+    callees: dict[Site, set[str]]
+    period_ns: int = 0
+    cut_short: int = 0
+    """The system calls that a profiler's signal made fail."""
+
+
+class Profile(Request[Profiled]):
+    """For all that the samples have gathered since the body was loaded."""
+
+
+class Allocated(PlainData):
+    rows: bytes = b""
+    """Four doubles for a call of the control, and then for each of the body: the allocations, their bytes, the
+    peak, and the bytes held afterwards."""
+
+
+class Allocations(Request[Allocated]):
+    calls: int
 
 
 class Reported(PlainData):

@@ -70,7 +70,8 @@ def _sections(result: Result, worker_values: WorkerValues | None) -> list[Sectio
     linked: Sequence[object] = _with_matrices(links.blocks(result))
     if worker_values:
         if chart := ratios(result, result.comparisons, comparisons.subject):
-            verdicts = [*(block for block in verdicts if not isinstance(block, Table)), *chart]
+            # The chart stands for the table of comparisons, which is the one with no title.
+            verdicts = [*(block for block in verdicts if not isinstance(block, Table) or block.title), *chart]
         costs = [*size_charts(result), *costs, *distributions(result, worker_values)]
         timed = [*region_percentiles(result), *timed]
         linked = [*link_charts(result), *linked]

@@ -7,6 +7,7 @@ from cyclebench.model import Benchmark, Figure, Fit, Result
 from cyclebench.model.metrics import VALUE
 from cyclebench.report.blocks import Block, Cell, Column, Line, Table, Verbatim
 from cyclebench.report.figures import MISSING, format_figure, notice_lines
+from cyclebench.report.sections.profiles import profile_blocks
 from cyclebench.units import format_ns, format_number, format_size
 
 Names = dict[tuple[str, str | None], str]
@@ -46,7 +47,8 @@ def figures(result: Result) -> list[Block]:
             found.append(Line(group))
         found += _percentiles(timed, names) + _events(timed, names) + _values(members, names)
     found += [_fit_line(fit, names) for fit in result.fits if fit.cycles_per_unit or fit.ns_per_unit]
-    return found + _calls(benchmarks) + _legend(benchmarks) + _listings(benchmarks, names)
+    profiled = profile_blocks(benchmarks, lambda each: subject(each, names), bool(result.comparisons))
+    return found + _calls(benchmarks) + _legend(benchmarks) + profiled + _listings(benchmarks, names)
 
 
 def display_names(benchmarks: list[Benchmark]) -> Names:

@@ -10,6 +10,7 @@ from cyclebench.model.metrics import TIME, VALUE, metric_named
 from cyclebench.report.blocks import Block, Cell, Column, Folded, Line, Table
 from cyclebench.report.figures import MISSING, notice_lines
 from cyclebench.report.sections import benchmarks, bisection, comparisons, gate, machine
+from cyclebench.report.sections.profiles import cause_blocks
 from cyclebench.units import format_number, format_percent, format_size, unit_of_ns
 
 # A row with no verdict is folded away only if its interval lies within this of no change.
@@ -29,7 +30,7 @@ def blocks(result: Result, for_review: bool = False) -> list[Block]:
         sentences = [
             Line(comparisons.sentence(each), comparisons.TONES[each.verdict]) for each in result.comparisons
         ]
-        body = [*machine.blocks(result), *figures, *sentences]
+        body = [*machine.blocks(result), *figures, *sentences, *causes(result)]
     elif for_review:
         costs = Folded("Each side's costs, and the machine", [*figures, *machine.blocks(result)])
         body = [*tables(result), *([costs] if figures else [])]
@@ -57,7 +58,9 @@ def outcome(result: Result, is_brief: bool = False) -> list[Block]:
         ]
     at = len(said) if result.bisection else 1
     has_own_files = any(each.code == "own-file" for each in result.notices)
-    unlike = Line("The sides ran different versions of a benchmark file, so their workloads may differ.", "warn")
+    unlike = Line(
+        "The sides ran different versions of a benchmark file, so their workloads may differ.", "warn"
+    )
     return [*said[:at], *_sides(result), *said[at:], *[unlike] * has_own_files]
 
 
@@ -142,6 +145,7 @@ def _at_gate(result: Result) -> dict[int, Cell]:
 def tables(result: Result) -> list[Block]:
     shown, quiet = split(result)
     found: list[Block] = [_table(result, shown)] if shown else []
+    found += causes(result)
     if quiet:
         ends = [end - 1 for each in quiet if each.ratio for end in (each.ratio.low, each.ratio.high) if end]
         within = (
@@ -152,6 +156,10 @@ def tables(result: Result) -> list[Block]:
         title = f"No change found in {len(quiet)}{within}"
         found.append(Folded(title, [_table(result, quiet)], len(quiet) > MAX_QUIET_IN_TERMINAL))
     return found
+
+
+def causes(result: Result) -> list[Block]:
+    return cause_blocks(worst_first(result), namer(result))
 
 
 def namer(result: Result) -> Callable[[Comparison], str]:

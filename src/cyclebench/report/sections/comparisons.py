@@ -1,9 +1,10 @@
 """The comparisons of a result."""
 
 from cyclebench.model import Comparison, Figure, Result
-from cyclebench.model.metrics import TIME, VALUE, metric_named
+from cyclebench.model.metrics import MEMORY, TIME, VALUE, metric_named
 from cyclebench.report.blocks import Block, Cell, Column, Line, Table, Tone
 from cyclebench.report.figures import MISSING, notice_lines
+from cyclebench.report.sections.profiles import cause_blocks
 from cyclebench.units import format_ns, format_number, format_percent, format_size
 
 MAX_SENTENCES = 3
@@ -22,6 +23,7 @@ def blocks(result: Result) -> list[Block]:
     shown = {notice for each in result.benchmarks for notice in each.notices}
     return [
         *found,
+        *cause_blocks(comparisons, subject),
         *notice_lines(
             (subject(each), notice) for each in comparisons for notice in each.notices if notice not in shown
         ),
@@ -40,7 +42,7 @@ def sentence(comparison: Comparison) -> str:
         candidate += f" at {comparison.candidate_side}"
     word = (
         {"slower": "higher", "faster": "lower"}.get(comparison.verdict)
-        if comparison.metric == VALUE.name
+        if metric_named(comparison.metric) in (VALUE, *MEMORY)
         else None
     )
     figure = comparison.ratio or comparison.difference

@@ -1,11 +1,12 @@
 """Counts per call, from batches of two lengths. Whatever a batch costs once drops out of their difference."""
 
 import math
+from typing import NamedTuple
 
 from cyclebench.runners.simulator.events import Counts
 from cyclebench.runners.simulator.process import SimulatedWorker
 from cyclebench.targets.target import Target
-from cyclebench.worker.messages import Load, Loaded
+from cyclebench.worker.messages import Load, Loaded, Profiled
 from cyclebench.worker.simulated import Batches, Instrument, Preparation
 
 # Lengths come from counts and never from time, so that every run makes the same calls.
@@ -20,10 +21,18 @@ def loops_for(instructions: int, max_loops: int) -> int:
     return int(10 ** math.floor(math.log10(max(affordable, 1))))
 
 
+class Repeat(NamedTuple):
+    """What some calls added to the body's batch, and to its control's."""
+
+    body: Counts
+    control: Counts
+    profiled: Profiled
+
+
 def simulate(
     worker: SimulatedWorker, target: Target, size: int | None, seed: int
-) -> tuple[int, list[tuple[Counts, Counts]]]:
-    """The calls in each repeat, and for each repeat what those calls added to the body's batch and to its control's."""
+) -> tuple[int, list[Repeat]]:
+    """The calls in each repeat, and the repeats."""
     worker.ask(Instrument(False))
     loaded = worker.ask(Load(target.provider, size, seed))
     assert isinstance(loaded, Loaded)  # Only a suite's case can end instead, and those are refused.
@@ -33,22 +42,25 @@ def simulate(
     # The simulated caches start empty, so this batch and the next also fill them.
     (once,) = worker.counted(1, Batches([("body", 1)]))
     (preparation,) = worker.counted(1, Preparation())
-    loops = loops_for(once["Ir"] + preparation["Ir"], loaded.max_loops)
-    is_long = once["Ir"] > 4 * BATCH_INSTRUCTIONS
+    loops = loops_for(once.counts["Ir"] + preparation.counts["Ir"], loaded.max_loops)
+    is_long = once.counts["Ir"] > 4 * BATCH_INSTRUCTIONS
     warm_up = [(role, loops + 1) for role in ([control] if is_long else [control, "body"])]
     worker.counted(len(warm_up), Batches(warm_up))
 
-    repeats: list[tuple[Counts, Counts]] = []
+    repeats: list[Repeat] = []
     batches = [(role, length) for role in (control, "body") for length in (1, loops + 1)]
     for repeat in range(FEW_REPEATS if is_long else REPEATS):
         # Where Python's objects fall changes its allocator's path, so each repeat moves them.
         idle_short, idle_long, short, long = worker.counted(
             len(batches), Batches(batches, repeat if is_python else None)
         )
+        net = long.instructions + idle_short.instructions
+        net.subtract(short.instructions + idle_long.instructions)
         repeats.append(
-            (
-                {key: long[key] - short[key] for key in long},
-                {key: idle_long[key] - idle_short[key] for key in long},
+            Repeat(
+                {key: count - short.counts[key] for key, count in long.counts.items()},
+                {key: count - idle_short.counts[key] for key, count in idle_long.counts.items()},
+                Profiled({((), None, (address,)): count for address, count in net.items() if count}, {}, {}),
             )
         )
     return loops * loaded.calls_per_loop, repeats

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from cyclebench.errors import MachineError
-from cyclebench.runners.simulator.events import parse_dump
+from cyclebench.runners.simulator.events import Dump, parse_dump
 from cyclebench.runners.simulator.geometry import Geometry
 from cyclebench.runners.simulator.status import find_valgrind
 from cyclebench.sampling.host import Host
@@ -33,6 +33,7 @@ _FLAGS = (
     "--collect-systime=yes",
     "--dump-line=no",
 )
+_BY_ADDRESS = ("--dump-instr=yes", "--compress-pos=no", "--compress-strings=no")
 
 
 class SimulatedWorker(FreshWorkers):
@@ -42,7 +43,7 @@ class SimulatedWorker(FreshWorkers):
 
     def __init__(self, target: Target, settings: Settings, geometry: Geometry, host: Host) -> None:
         self._valgrind, self._settings, self._host = (
-            [find_valgrind(), *_FLAGS, *geometry.flags()],
+            [find_valgrind(), *_FLAGS, *_BY_ADDRESS * settings.profile, *geometry.flags()],
             settings,
             host,
         )
@@ -56,7 +57,7 @@ class SimulatedWorker(FreshWorkers):
         pattern = str(self._folder).replace("%", "%%")
         return [*self._valgrind, f"--callgrind-out-file={pattern}/counts.%p", f"--log-file={pattern}/log.%p"]
 
-    def counted(self, expected: int, request: Request[None]) -> list[dict[str, int]]:
+    def counted(self, expected: int, request: Request[None]) -> list[Dump]:
         """Make a request that runs `expected` batches, and give the counts of each."""
         self.ask(request)
         found = []

@@ -79,15 +79,25 @@ class SimulatorRunner(ProcessRunner):
         if task.check:
             task.check(target, reported)
         raw.replicates += [{} for _ in repeats[len(raw.replicates) :]]
-        for replicate, both in zip(raw.replicates, repeats, strict=False):
-            body, control = (events.values_of(counts, self.settings.events) for counts in both)
+        for replicate, repeat in zip(raw.replicates, repeats, strict=False):
+            body, control = (
+                events.values_of(counts, self.settings.events) for counts in (repeat.body, repeat.control)
+            )
             counted = {event: Counts([body[event]], [control[event]]) for event in body}
             replicate[side] = Readings(calls=calls, events=counted, returned=reported.outcome.returned)
+        if self.settings.profile:
+            from cyclebench.sampling.attribution import attribute
+
+            taken = [
+                (each[side], repeat.profiled) for each, repeat in zip(raw.replicates, repeats, strict=False)
+            ]
+            benchmark.notices += attribute([target], {0: taken})[0]
+            benchmark.notices += [notices.INTERPRETER_PROFILED] * target.provider.interpreted
         benchmark.info["caches"] = str(self._geometry)
         benchmark.notices += [notices.LAZY_RESULT] * reported.outcome.is_lazy
         benchmark.notices.append(notices.simulated(str(self._geometry), self._geometry.inexact))
         if (
-            median(body[events.SYSTEM_CALLS] - control[events.SYSTEM_CALLS] for body, control in repeats)
+            median(body[events.SYSTEM_CALLS] - control[events.SYSTEM_CALLS] for body, control, _ in repeats)
             > 0.1 * calls
         ):
             benchmark.notices.append(notices.SYSTEM_CALLS)

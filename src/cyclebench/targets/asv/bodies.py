@@ -55,7 +55,7 @@ class TimeBody(CallableBody):
 class RawBody(Body):
     """`timeraw_`. A fresh interpreter times the code itself, so its own start-up is not in the figure."""
 
-    max_loops, warm_up_s, fresh = 1, 0.0, True
+    max_loops, warm_up_s, fresh, runs_elsewhere = 1, 0.0, True, True
 
     def __init__(self, benchmark: Any, context: Context) -> None:
         timer, number = benchmark._get_timer(*benchmark._build_params()), max(benchmark.number, 1)

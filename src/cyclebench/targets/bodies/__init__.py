@@ -134,6 +134,8 @@ class Body:
     """If its test fixes the calls: those in a round, the untimed rounds and the timed ones."""
     value: float | None = None
     """If it is not timed: the number that it gave."""
+    runs_elsewhere = False
+    """Whether another process runs and times its code."""
     earlier_call: tuple[float, int] | None = None
     """The ticks and page faults of its true first call, if that was made before it was loaded."""
 

@@ -12,11 +12,13 @@ if TYPE_CHECKING:
     from types import CodeType
     from typing import Any
 
+# The last input is let go, or it would be freed within the next batch.
 _LOOP = """\
 def _cb_loop({parameters}):
     while True:
         for _cb_input in (yield):
             {statement}
+        _cb_input = None
 """
 
 # It times itself, so that starting and stopping the event loop stays outside the sample.
@@ -29,6 +31,7 @@ async def _cb_loop({parameters}):
         for _cb_input in _cb_inputs:
             {statement}
         _cb_ticks = _cb_now() - _cb_ticks
+        _cb_input = None
 """
 
 

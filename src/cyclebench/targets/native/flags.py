@@ -15,7 +15,12 @@ LIBRARY_FLAGS = ("-w", "-fvisibility=hidden", "-ffunction-sections", "-fdata-sec
 
 def compile_flags(options: TargetOptions) -> list[str]:
     """Ours, and then the user's, which therefore win."""
-    return [*DEFAULT_FLAGS, *options.cflags]
+    return [*DEFAULT_FLAGS, *debug_flags(options), *options.cflags]
+
+
+def debug_flags(options: TargetOptions) -> list[str]:
+    """They change no instruction. Older binutils misread Clang's DWARF 5."""
+    return ["-g", "-gdwarf-4"] if options.profile or options.disassemble else []
 
 
 def link_flags(given: Sequence[str] = (), cxx: bool = False) -> list[str]:

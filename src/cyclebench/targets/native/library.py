@@ -11,7 +11,7 @@ from cyclebench.targets.bodies.native import LibrarySymbol
 from cyclebench.targets.native.binding import bind
 from cyclebench.targets.native.compiler import build_library, find_compiler
 from cyclebench.targets.native.driver import driver_code, driver_source
-from cyclebench.targets.native.flags import DEFAULT_FLAGS, LIBRARY_FLAGS, link_flags
+from cyclebench.targets.native.flags import DEFAULT_FLAGS, LIBRARY_FLAGS, debug_flags, link_flags
 from cyclebench.targets.native.prototype import parse_prototype
 from cyclebench.targets.native.signature import VOID, Signature
 from cyclebench.targets.native.source import binding_target
@@ -40,7 +40,7 @@ def library_target(library: str, symbol: str | None, options: TargetOptions, ins
 def assembly_targets(path: Path, function: str | None, options: TargetOptions) -> list[Target]:
     """The named label, or else every `bench_*` label. Each is `void f(void)` unless --signature says more."""
     compiler = find_compiler(options.cc)
-    flags = [*options.cflags, "-x", "assembler-with-cpp"]
+    flags = [*debug_flags(options), *options.cflags, "-x", "assembler-with-cpp"]
     links = link_flags(options.ldflags)
     if function and not re.fullmatch(r"[A-Za-z_.$][\w.$]*", function):
         raise UsageError(f"{function!r} is not a label", "check the name")

@@ -22,6 +22,11 @@ class NoListing(Exception):
     """Why a target's instructions cannot be shown."""
 
 
+class Listed(NamedTuple):
+    text: str
+    address: int | None = None
+
+
 class _Instruction(NamedTuple):
     address: int
     size: int
@@ -70,17 +75,20 @@ class Code:
             for entry in each.iter_relocations()
         }
 
-    def listing(self, start: int, name: str) -> list[str]:
+    def listing(self, start: int, name: str) -> list[Listed]:
         """The function at `start`, and then those of this library that it calls directly, and so on."""
-        lines: list[str] = []
+        lines: list[Listed] = []
         queue = [start]
         for address in queue:
             function = self._function(address)
             if address != start:
-                lines += ["", f"{self._names[address]}:"]
+                lines += [Listed(""), Listed(f"{self._names[address]}:")]
             lines += self._lines(function)
             if len(lines) > MAX_LINES:
-                return [*lines[:MAX_LINES], f"(cut at {MAX_LINES} lines; `objdump -d` shows the rest)"]
+                return [
+                    *lines[:MAX_LINES],
+                    Listed(f"(cut at {MAX_LINES} lines; `objdump -d` shows the rest)"),
+                ]
             for each in function:
                 if (callee := each.destination() or 0) in self._sizes and callee not in queue:
                     queue.append(callee)
@@ -88,7 +96,7 @@ class Code:
             raise NoListing(f"{name} starts with an instruction that Capstone does not know")
         return lines
 
-    def last_loop(self, start: int) -> list[str]:
+    def last_loop(self, start: int) -> list[Listed]:
         """The body of the function's last loop, without the two instructions that count and branch."""
         function = self._function(start)
         for index in reversed(range(len(function))):
@@ -125,7 +133,7 @@ class Code:
                 return function[:count]
         return function
 
-    def _lines(self, function: list[_Instruction]) -> list[str]:
+    def _lines(self, function: list[_Instruction]) -> list[Listed]:
         """Offsets and branches count from the first instruction, so that two listings can be compared."""
         lines = []
         for each in function:
@@ -138,7 +146,9 @@ class Code:
                     else self._names.get(to) or self._imported(to) or f"{to - first:+#x}"
                 )
                 operands = _LAST_NUMBER.sub("", operands) + name
-            lines.append(f"{each.address - first:4x}  {each.mnemonic:7} {operands}".rstrip())
+            lines.append(
+                Listed(f"{each.address - first:4x}  {each.mnemonic:7} {operands}".rstrip(), each.address)
+            )
         return lines
 
     def _imported(self, stub: int) -> str | None:

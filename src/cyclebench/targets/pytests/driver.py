@@ -162,7 +162,9 @@ class Driver(Fixtures):
         found = [Found(name, "none", [], str(item.path)) for name, item in items.items()]
         for name in self._errors | self._skipped:
             file = str(Path(session.config.rootpath, name))
-            found.append(Found(name, "none", [], file, error=self._errors.get(name), skipped=self._skipped.get(name)))
+            found.append(
+                Found(name, "none", [], file, error=self._errors.get(name), skipped=self._skipped.get(name))
+            )
         self._harness.offer(found)
         while case := self._harness.next_case():
             name, self._context = case[0].name, case[1]

@@ -1,0 +1,37 @@
+#include "sampling/thread_time.h"
+
+#include <fcntl.h>
+#include <stdlib.h>
+#include <sys/resource.h>
+#include <time.h>
+#include <unistd.h>
+
+#ifndef RUSAGE_THREAD
+#define RUSAGE_THREAD RUSAGE_SELF
+#endif
+
+cb_switches cb_switches_open(void) {
+    return (cb_switches){.schedstat = open("/proc/thread-self/schedstat", O_RDONLY | O_CLOEXEC), .switches = -1};
+}
+
+/* The kernel's total changes only at a context switch, so the file is read only after one. */
+void cb_switches_read(cb_switches *self) {
+    struct rusage usage;
+    char text[96] = "", *second;
+    if (getrusage(RUSAGE_THREAD, &usage) || usage.ru_nvcsw + usage.ru_nivcsw == self->switches) return;
+    self->switches = usage.ru_nvcsw + usage.ru_nivcsw;
+    self->sleeps = usage.ru_nvcsw;
+    if (self->schedstat < 0 || pread(self->schedstat, text, sizeof text - 1, 0) <= 0) return;
+    (void)strtoll(text, &second, 10);
+    self->waited_ns = strtoll(second, NULL, 10);
+}
+
+void cb_switches_close(cb_switches *self) {
+    if (self->schedstat >= 0) close(self->schedstat);
+}
+
+int64_t cb_thread_cpu_ns(void) {
+    struct timespec now = {0, 0};
+    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &now);
+    return (int64_t)now.tv_sec * 1000000000 + now.tv_nsec;
+}

@@ -1,0 +1,40 @@
+"""`profile`: says where the cost lies in what has been measured. It comes after every timed sample and verdict."""
+
+from collections.abc import Sequence
+
+from cyclebench.analysis.gate import place_of
+from cyclebench.analysis.raw_samples import Criteria
+from cyclebench.analysis.results import Findings, add_profiles, note
+from cyclebench.model import notices
+from cyclebench.runners.process import ProcessRunner
+from cyclebench.sampling.plan import Plan, Task
+
+
+def add_profiles_to(
+    findings: Sequence[Findings], plans: Sequence[Plan], runner: ProcessRunner, limit: float | None = None
+) -> None:
+    """If any benchmark trips the gate at `limit`, only those that do are profiled."""
+    if not runner.settings.profile:
+        return
+    numbered = [(number, task) for number, plan in enumerate(plans) for task in plan]
+    tasks = [(*each, found) for each, found in zip(numbered, findings, strict=True)]
+    tripped = [
+        each
+        for each in tasks
+        if limit is not None and any(place_of(one, limit) == "above" for one in each[2].comparisons.values())
+    ]
+    wanted: dict[int, list[Task]] = {}
+    chosen = []
+    for number, task, found in tripped or tasks:
+        if task.sides[0].value_unit:
+            note(found, 0, [notices.no_profile("it gives a number, and is not timed")])
+        elif any(each.ns for each in found.sides):  # The simulator has no times, and has counted already.
+            sides = [
+                target if benchmark.ns else target._replace(absent="it has no time")
+                for target, benchmark in zip(task.sides, found.sides, strict=True)
+            ]
+            wanted.setdefault(number, []).append(task._replace(sides=sides))
+            chosen.append(found)
+    criteria = Criteria(comparisons=max(sum(len(each.comparisons) for each in chosen), 1))
+    for found, raw in zip(chosen, runner.profile(list(wanted.values()), criteria), strict=True):
+        add_profiles(found, raw)

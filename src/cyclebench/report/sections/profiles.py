@@ -1,0 +1,115 @@
+"""Where each benchmark's cost lies, and the causes of each change."""
+
+from collections.abc import Callable, Sequence
+
+from cyclebench.model import Benchmark, Comparison, Figure
+from cyclebench.model.profile import Cause, ChangedLine, Function
+from cyclebench.report.blocks import Block, Cell, Column, Folded, Line, Table
+from cyclebench.report.figures import MISSING, format_figure
+from cyclebench.units import format_ns, format_number, format_percent
+
+MAX_FUNCTIONS, MAX_CAUSES, MAX_TEXT = 12, 8, 50
+
+
+def _short(text: str) -> str:
+    """Without its middle, since a C++ name ends with the part that says most."""
+    return text if len(text) <= MAX_TEXT else f"{text[: MAX_TEXT // 2]}...{text[3 - MAX_TEXT // 2 :]}"
+
+
+def _where(function: Function | ChangedLine) -> str:
+    return f"{function.file}:{function.line}" if function.line else function.file or ""
+
+
+def profile_blocks(
+    benchmarks: Sequence[Benchmark], name: Callable[[Benchmark], str], is_folded: bool
+) -> list[Block]:
+    """In a comparison, the causes come first and these are folded away."""
+    tables: list[Block] = [_profile(each, name(each)) for each in benchmarks if each.profile]
+    return (
+        [Folded("Each side's profile (in the Markdown and HTML reports)", tables, True)]
+        if is_folded and tables
+        else tables
+    )
+
+
+def _profile(benchmark: Benchmark, name: str) -> Table:
+    figures = [each.self_ns or each.self_instructions for each in benchmark.profile]
+    is_time = bool(benchmark.profile[0].self_ns)
+    total = sum(benchmark.call_stacks.costs) if benchmark.call_stacks else 0.0
+    rows: list[list[str | Cell]] = [
+        [
+            _short(each.function),
+            _where(each),
+            format_figure(figure, format_ns if is_time else format_number),
+            format_percent(figure.value / total) if figure and total > 0 else MISSING,
+        ]
+        for each, figure in zip(benchmark.profile[:MAX_FUNCTIONS], figures, strict=False)
+    ]
+    if len(benchmark.profile) > MAX_FUNCTIONS and total > 0:
+        rest = 1 - sum(each.value for each in figures[:MAX_FUNCTIONS] if each) / total
+        rows.append([Cell("the others", "dim"), "", "", Cell(format_percent(rest), "dim")])
+    cost = Column("self time (sampled)" if is_time else "own instructions (simulated)")
+    return Table(
+        [Column("function", False), Column("where", False), cost, Column("share")], rows, f"Profile of {name}"
+    )
+
+
+def cause_blocks(comparisons: Sequence[Comparison], name: Callable[[Comparison], str]) -> list[Block]:
+    found: list[Block] = [_causes(each, name(each)) for each in comparisons if each.causes]
+    silent = [each for each in comparisons if each.unexplained and not each.causes]
+    if changed := [name(each) for each in silent if each.verdict in ("slower", "faster")]:
+        found.append(
+            Line(
+                f"No one function's change is resolved in {', '.join(changed)}. A larger --budget may find one."
+            )
+        )
+    elif silent and not found:
+        found.append(Line("The profiles show no function whose cost changed.", "dim"))
+    return found
+
+
+def _causes(comparison: Comparison, name: str) -> Table:
+    rows = [row for cause in comparison.causes[:MAX_CAUSES] for row in _rows(cause)]
+    if more := comparison.causes[MAX_CAUSES:]:
+        rows.append([Cell(f"{len(more)} smaller causes", "dim"), "", "", ""])
+    if comparison.unexplained:
+        rows.append([Cell("unexplained", "dim"), "", *_change(comparison.unexplained)])
+    is_time = comparison.causes[0].difference.source != "simulated"
+    change = Column("self time per call" if is_time else "instructions per call")
+    return Table(
+        [Column("function", False), Column("where", False), change, Column("95% interval")],
+        rows,
+        f"Why {name} changed",
+    )
+
+
+def _rows(cause: Cause) -> list[list[str | Cell]]:
+    change, interval = _change(cause.difference)
+    rows: list[list[str | Cell]] = [
+        [
+            _short(cause.function),
+            _where(cause),
+            Cell(change, "bad" if cause.verdict == "slower" else "good"),
+            interval,
+        ]
+    ]
+    for line in cause.lines:
+        where = _where(line) + " (before)" * line.only_in_baseline
+        rows.append(
+            [Cell(each, "dim") for each in (f"> {_short(line.text)}", where, *_change(line.difference))]
+        )
+    return rows
+
+
+def _change(figure: Figure) -> list[str]:
+    def signed(value: float) -> str:
+        return "+" * (value > 0) + (
+            format_number(value) if figure.source == "simulated" else format_ns(value, 3)
+        )
+
+    if figure.low is None or figure.high is None:
+        return [signed(figure.value), MISSING]
+    return [
+        signed(figure.value),
+        "exact" if figure.low == figure.high else f"{signed(figure.low)} to {signed(figure.high)}",
+    ]
