@@ -2,6 +2,7 @@
 
 #if CB_CAN_PROFILE
 #include <stdbool.h>
+#include <stddef.h>
 #include <sys/mman.h>
 
 #define Py_BUILD_CORE
