@@ -81,12 +81,13 @@ def test_a_failed_gate_profiles_only_what_tripped_it():
     assert [[cause.function for cause in each.causes] for each in result.comparisons] == [[], ["leaf"], []]
 
 
-def test_interruptions_that_slow_only_running_code_take_nothing_from_a_sleep():
+@pytest.mark.parametrize(("seen", "timed_share"), [(2000, 0.6), (1200, 2 / 3)], ids=["idle", "loaded"])
+def test_interruptions_take_nothing_from_a_sleep(seen, timed_share):
     benchmark = Benchmark(id="it", name="it", ns=Figure(3e6, 3e6, 3e6, "timer"), samples=[Samples(calls=1)])
     # 1 ms of work gets the samples of 2 ms.
-    stacks = [Stack((Frame("work"),), 2000), Stack((Frame("sleep"),), 2000, asleep=2000)]
+    stacks = [Stack((Frame("work"),), 2000), Stack((Frame("sleep"),), seen, asleep=seen)]
     replicates = [Readings(calls=100, stacks=stacks, period_ns=100_000)] * 3
-    add_profile(benchmark, *weigh_sleep([(benchmark, replicates)]))
+    add_profile(benchmark, *weigh_sleep([(benchmark, timed_share, replicates)]))
     assert {each.function: each.self_ns.value for each in benchmark.profile} == pytest.approx(
         {"sleep": 2e6, "work": 1e6}
     )

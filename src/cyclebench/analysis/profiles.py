@@ -19,7 +19,7 @@ Key = tuple[str, str | None]
 """A function's name and file."""
 
 MAX_FUNCTIONS, MAX_STACKS = 200, 1000
-MAX_SLEEP_WEIGHT = 4
+MAX_SLOWDOWN = 4
 OTHER_CALLERS: Key = "(other callers)", None
 
 
@@ -60,31 +60,37 @@ def calls_of(readings: Readings) -> int:
     return readings.calls * max(len(readings.ticks), 1)
 
 
-def weigh_sleep(sides: Sequence[tuple[Benchmark, Sequence[Readings]]]) -> list[list[Readings]]:
+def weigh_sleep(sides: Sequence[tuple[Benchmark, float, Sequence[Readings]]]) -> list[list[Readings]]:
     """Each side's replicates, with counts that are in proportion to time without the profiler.
 
-    An interruption delays a thread that runs, and not one that sleeps. So a sample of sleep is worth its whole period,
-    and the others share what is left of the timed call.
+    A side comes with the share of its timed samples that it slept. An interruption delays a thread that runs, and not
+    one that sleeps, so a sample of sleep is worth its whole period and the others share what is left of the call. On a
+    loaded machine it is worth more, because a thread that is woken spends part of its sleep waiting for a CPU.
     """
-    awake_ns = left_ns = 0.0
-    for benchmark, replicates in (each for each in sides if each[1]):
-        weights = [each.period_ns / calls_of(each) / len(replicates) for each in replicates]
-        for weight, stack in (
-            (w, s) for w, each in zip(weights, replicates, strict=True) for s in each.stacks
-        ):
-            awake_ns += weight * (stack.count - stack.asleep)
-            left_ns -= weight * stack.asleep
-        left_ns += whole_call(benchmark).value if any(weights) else 0.0
-    if not awake_ns:
-        return [list(replicates) for _, replicates in sides]
-    extra = min(awake_ns / max(left_ns, 1e-9), MAX_SLEEP_WEIGHT) - 1
+    awake_ns = asleep_ns = timed_ns = timed_asleep_ns = 0.0
+    for benchmark, asleep_share, replicates in sides:
+        for each in (each for each in replicates if each.period_ns):
+            weight, asleep = (
+                each.period_ns / calls_of(each) / len(replicates),
+                sum(s.asleep for s in each.stacks),
+            )
+            awake_ns += weight * (total_of(each) - asleep)
+            asleep_ns += weight * asleep
+        if any(each.period_ns for each in replicates):
+            timed_ns += whole_call(benchmark).value
+            timed_asleep_ns += whole_call(benchmark).value * asleep_share
+    if not awake_ns or not asleep_ns:
+        return [list(replicates) for _, _, replicates in sides]
+    true_asleep_ns = max(asleep_ns, timed_asleep_ns)
+    slowdown = min(awake_ns / max(timed_ns - true_asleep_ns, 1e-9), MAX_SLOWDOWN)
+    extra = true_asleep_ns / asleep_ns * slowdown - 1
 
     def weighed(readings: Readings) -> Readings:
         return replace(
             readings, stacks=[replace(s, count=s.count + extra * s.asleep) for s in readings.stacks]
         )
 
-    return [list(map(weighed, replicates)) for _, replicates in sides]
+    return [list(map(weighed, replicates)) for _, _, replicates in sides]
 
 
 def first_lines(replicates: Sequence[Readings]) -> dict[Key, int]:

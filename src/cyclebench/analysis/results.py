@@ -8,8 +8,10 @@ from cyclebench.analysis.causes import add_causes
 from cyclebench.analysis.exact import compare_exact
 from cyclebench.analysis.fits import fits_of
 from cyclebench.analysis.paired import compare_paired
+from cyclebench.analysis.per_call import costs_of
 from cyclebench.analysis.profiles import add_profile, weigh_sleep
 from cyclebench.analysis.raw_samples import RawSamples
+from cyclebench.analysis.select import asleep_share
 from cyclebench.model import Benchmark, Comparison, Notice, Result, notices
 
 # The sides share a core alike, and a comparison says for itself what it lacks.
@@ -22,6 +24,7 @@ class Findings(NamedTuple):
     sides: Sequence[Benchmark]
     comparisons: Mapping[int, Comparison]
     """By their candidate's side."""
+    asleep_shares: Sequence[float]
 
 
 def add_recordings(result: Result, recordings: Sequence[RawSamples]) -> list[Findings]:
@@ -40,7 +43,8 @@ def add_recordings(result: Result, recordings: Sequence[RawSamples]) -> list[Fin
     findings = []
     for raw, sides in zip(recordings, measured, strict=True):
         compared = (side for side in range(1, len(sides)) if sides[0].samples and sides[side].samples)
-        findings.append(Findings(sides, {side: _comparison(raw, sides, side) for side in compared}))
+        asleep = [asleep_share(costs_of(raw, side)) if each.ns else 0.0 for side, each in enumerate(sides)]
+        findings.append(Findings(sides, {side: _comparison(raw, sides, side) for side in compared}, asleep))
         result.comparisons += findings[-1].comparisons.values()
         if any(each.stacks for replicate in raw.replicates for each in replicate.values()):
             add_profiles(findings[-1], raw)
@@ -49,7 +53,9 @@ def add_recordings(result: Result, recordings: Sequence[RawSamples]) -> list[Fin
 
 def add_profiles(findings: Findings, raw: RawSamples) -> None:
     """From a recording of the same task, with stacks. Whatever went wrong in it is only a notice."""
-    profiled = weigh_sleep([(benchmark, raw.of_side(side)) for side, benchmark in enumerate(findings.sides)])
+    profiled = weigh_sleep(
+        [(each, findings.asleep_shares[at], raw.of_side(at)) for at, each in enumerate(findings.sides)]
+    )
     for side, benchmark in enumerate(findings.sides):
         own = raw.sides[side].benchmark
         noted = [each for each in own.notices if each.code in ("partial-profile", "no-profile")]
