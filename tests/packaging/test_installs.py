@@ -42,6 +42,7 @@ def test_every_file_of_the_package_is_installed(installed, source):
     package = Path(installed.run("cyclebench", "--include").stdout.strip()).parent
     assert package.is_relative_to(installed.folder)
     wanted, found = files_under(source / "src/cyclebench"), files_under(package)
+    wanted |= {f"csrc/{name}" for name in files_under(source / "csrc")}  # For another interpreter's core.
     assert {"include/cyclebench.h", "py.typed"} <= wanted <= found
     [core] = found - wanted
     assert core.startswith("_core.") and core.endswith(".so")
