@@ -24,7 +24,7 @@ $(VENV)/.core: $(VENV)/.dependencies $(C_SOURCES)
 	touch $@
 
 test: install
-	$(BIN)/python -m pytest
+	$(BIN)/python -m pytest -n 2 --dist worksteal
 
 lint: install
 	$(BIN)/ruff check .

@@ -146,14 +146,14 @@ def test_no_stopped_process_is_left_behind(write, tmp_path, number):
 
 
 @pytest.mark.parametrize(
-    ("statement", "more", "alone"),
+    ("statement", "more"),
     [
-        ("sum(range(99))", (), False),
-        ("sum(range(99))", ("--jobs", 1), True),
-        ("open('log').close()", (), True),
+        ("sum(range(99))", ("--jobs", 1)),
+        ("open('log').close()", ()),
     ],
 )
-def test_replicates_overlap_only_when_they_cannot_meet(document, tmp_path, statement, more, alone):
+def test_replicates_overlap_only_when_they_cannot_meet(document, tmp_path, statement, more):
+    """That they do overlap otherwise depends on timing, and is checked on the simulated host."""
     setup = "import os, time\nwith open('log', 'a') as log: print(os.getppid(), file=log)\ntime.sleep(0.02)"
     document(
         "compare",
@@ -170,7 +170,7 @@ def test_replicates_overlap_only_when_they_cannot_meet(document, tmp_path, state
     )
     order = (tmp_path / "log").read_text().split()
     assert order[0] == order[1]
-    assert (order[::2] == order[1::2]) == (alone or len(os.sched_getaffinity(0)) == 1)
+    assert order[::2] == order[1::2]
 
 
 def test_a_side_that_is_stopped_while_its_thread_holds_a_lock_does_not_hang_the_other(document, write):

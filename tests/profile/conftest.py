@@ -7,5 +7,6 @@ collect_ignore_glob = [] if hasattr(_core, "start_profile") else ["*"]
 
 
 @pytest.fixture
-def repo(tmp_path, cli):
+def repo(tmp_path, cli, monkeypatch):
+    monkeypatch.setenv("CYCLEBENCH_DISABLE", "long-replicate")
     return Repo(tmp_path / "my project", cli)

@@ -28,6 +28,7 @@ from cyclebench.sampling.stopping.trials import Trials
 from cyclebench.sampling.stopping.verdicts import Verdicts
 from cyclebench.sampling.worker_group import Rig
 from cyclebench.stats.intervals import FEWEST_REPLICATES
+from cyclebench.switches import disabled
 
 # With no budget, a gate has the first of these for any one benchmark, and the second for each further one.
 GATE_S, GATE_EACH_S = 60.0, 10.0
@@ -86,7 +87,12 @@ class Scheduler:
             notices=list(task.notices),
         )
         raw.why_not_counted = self._cycles.unavailable.get("cycles", raw.why_not_counted)
-        return Measurement(task, raw, loading="apart" if task.apart else "together")
+        return Measurement(
+            task,
+            raw,
+            loading="apart" if task.apart else "together",
+            long_replicate="done" if disabled("long-replicate") else "wanted",
+        )
 
     def record(self, plan: Plan, criteria: Criteria | None) -> Iterator[RawSamples]:
         """Each task's recording, as soon as it and those before it are finished."""
