@@ -32,7 +32,9 @@ def test_the_declared_caches_are_copied_and_the_rest_is_marked():
 
 
 def test_a_dump_is_read_by_its_summary():
-    counts = parse_dump("events: Ir Bc Bcm Bi Bim\nsummary: 35 2 1\nfn=(1) f\ntotals: 177 2 1 145 51\n")
+    counts = parse_dump(
+        "events: Ir Bc Bcm Bi Bim\nsummary: 35 2 1\nfn=(1) f\ntotals: 177 2 1 145 51\n"
+    ).counts
     events = ["instructions:u", "branch-instructions", "branch-misses", "page-faults"]
     assert values_of(counts, events) == {"instructions:u": 35, "branch-instructions": 2, "branch-misses": 1}
 
