@@ -1,4 +1,5 @@
 import io
+import re
 
 import pytest
 
@@ -24,14 +25,28 @@ def test_a_figure_shows_its_interval(low, high, text):
     assert format_figure(Figure(3000.0, low, high, "estimated")) == text
 
 
-def test_a_table_too_wide_for_the_terminal_loses_no_column(monkeypatch):
-    class Terminal(io.StringIO):
-        def isatty(self):
-            return True
+class Terminal(io.StringIO):
+    def isatty(self):
+        return True
 
+
+def test_a_table_too_wide_for_the_terminal_loses_no_column(monkeypatch):
     monkeypatch.setenv("COLUMNS", "40")
     monkeypatch.setenv("TERM", "xterm")
     numbers = [f"{number},000,000,000" for number in range(1, 7)]
     stream = Terminal()
     show([Table([Column("name", numeric=False), *map(Column, "abcdef")], [["parse", *numbers]])], stream)
     assert stream.getvalue().splitlines()[1].split() == ["parse", *numbers]
+
+
+def test_wide_intervals_go_under_their_values_before_a_name_is_folded(monkeypatch):
+    monkeypatch.setenv("COLUMNS", "80")
+    monkeypatch.setenv("TERM", "xterm")
+    columns = [Column("transport", False), *map(Column, ["latency", "peak", "at size", "half of it at"])]
+    row = ["ring unpinned", "346 µs -100%/+7%", "890 MB/s (562 MB/s to 1.9 GB/s)", "64", "29 B"]
+    stream = Terminal()
+    show([Table(columns, [row])], stream)
+    assert [re.split("  +", line.strip()) for line in stream.getvalue().splitlines()[1:]] == [
+        ["ring unpinned", "346 µs -100%/+7%", "890 MB/s", "64", "29 B"],
+        ["(562 MB/s to 1.9 GB/s)"],
+    ]

@@ -1,6 +1,7 @@
 """Draws blocks in a terminal, or as plain text for a pipe or a file."""
 
 import io
+import re
 from typing import IO
 
 from rich.cells import cell_len
@@ -14,7 +15,8 @@ _STYLES = {"plain": "", "dim": "dim", "good": "green", "bad": "red", "warn": "ye
 
 # Nothing wraps in a pipe or a file, so that a name or a sentence stays on one line for grep.
 _UNLIMITED_WIDTH = 100_000
-_LEAST_NAME_WIDTH = 8
+_LEAST_NAME_WIDTH, _USUAL_NAME_WIDTH = 8, 24
+_BEFORE_INTERVAL = re.compile(r" (?=[±(]|-\d+%/)")
 
 
 def show(blocks: list[Block], stream: IO[str]) -> None:
@@ -74,33 +76,54 @@ def _draw(console: Console, block: Block) -> None:
     elif isinstance(block, Table):
         if block.title:
             console.print(Text(printable(block.title), "bold"))
-        table = _table(block)
-        # Better that the terminal wraps a row than that a column is dropped.
-        if (least := _least_width(block)) > console.width:
-            table.width = least
-        console.print(table, crop=False)
+        console.print(_table(block, console.width), crop=False)
 
 
-def _least_width(block: Table) -> int:
-    total = 0
-    for at, column in enumerate(block.columns):
-        cells = (cell.text if isinstance(cell, Cell) else cell for cell in (row[at] for row in block.rows))
-        widest = max(cell_len(printable(text)) for text in (column.title, *cells))
-        total += 2 + (widest if column.numeric else min(widest, _LEAST_NAME_WIDTH))
-    return total - 2
+def _table(block: Table, width: int) -> RichTable:
+    columns = [
+        [Cell(printable(column.title)), *(_printable_cell(row[at]) for row in block.rows)]
+        for at, column in enumerate(block.columns)
+    ]
 
+    def needed(name_width: int) -> int:
+        return (
+            sum(
+                2 + (_width(cells) if column.numeric else min(_width(cells), name_width))
+                for column, cells in zip(block.columns, columns, strict=True)
+            )
+            - 2
+        )
 
-def _table(block: Table) -> RichTable:
+    # Wide intervals go under their values before a name is folded, in the column where that saves most.
+    stacked = {at: _stacked(columns[at]) for at, column in enumerate(block.columns) if column.numeric}
+    for at in sorted(stacked, key=lambda at: _width(stacked[at]) - _width(columns[at])):
+        if needed(_USUAL_NAME_WIDTH) > width and _width(stacked[at]) < _width(columns[at]):
+            columns[at] = stacked[at]
+
     table = RichTable(box=None, pad_edge=False, header_style="bold")
-    for column in block.columns:
+    # Better that the terminal wraps a row than that a column is dropped.
+    if needed(_LEAST_NAME_WIDTH) > width:
+        table.width = needed(_LEAST_NAME_WIDTH)
+    for column, cells in zip(block.columns, columns, strict=True):
         # Names fold rather than being cut: two long ones may differ only at the end.
         table.add_column(
-            Text(printable(column.title)),
+            Text(cells[0].text),
             justify="right" if column.numeric else "left",
             no_wrap=column.numeric,
             overflow="fold",
         )
-    for row in block.rows:
-        cells = [cell if isinstance(cell, Cell) else Cell(cell) for cell in row]
-        table.add_row(*(Text(printable(cell.text), _STYLES[cell.tone]) for cell in cells))
+    for row in zip(*(cells[1:] for cells in columns), strict=True):
+        table.add_row(*(Text(cell.text, _STYLES[cell.tone]) for cell in row))
     return table
+
+
+def _printable_cell(cell: str | Cell) -> Cell:
+    return Cell(printable(cell.text), cell.tone) if isinstance(cell, Cell) else Cell(printable(cell))
+
+
+def _stacked(cells: list[Cell]) -> list[Cell]:
+    return [cell._replace(text=_BEFORE_INTERVAL.sub("\n", cell.text, count=1)) for cell in cells]
+
+
+def _width(cells: list[Cell]) -> int:
+    return max(cell_len(line) for cell in cells for line in cell.text.split("\n"))
