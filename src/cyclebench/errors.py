@@ -34,5 +34,9 @@ class MachineError(CyclebenchError):
     """This machine cannot do what was asked."""
 
 
+class WrongCodeError(MachineError):
+    """A side of a comparison used code or files that are not its own."""
+
+
 class BenchmarkError(CyclebenchError):
     """The measured code raised, crashed or never returned."""

@@ -106,6 +106,16 @@ def test_a_regression_that_lies_only_in_a_dependent_library(repo):
     assert document["comparisons"][0]["verdict"] == "slower"
 
 
+@pytest.mark.skipif(sys.platform != "linux", reason="profiles need Linux")
+def test_the_cause_in_a_library_that_each_side_builds(repo):
+    repo.commit(LIBRARIES)
+    repo.write({"inner.c": LOOP.format("inner", 40000)})
+    document = repo.compare(
+        *OUTER, "--build", BUILD + "'-Wl,-rpath,$ORIGIN'", "--profile", status=1, limit="10%"
+    )
+    assert document["comparisons"][0]["causes"][0]["function"] == "inner"
+
+
 def test_a_side_that_loads_the_checkouts_library_is_refused(repo):
     repo.commit(LIBRARIES)
     build = BUILD + f"'-Wl,-rpath,{repo.root}'"

@@ -7,7 +7,9 @@ from simulated.noise import Noise
 
 from cyclebench.analysis.profiles import add_profile, weigh_sleep
 from cyclebench.analysis.raw_samples import Frame, Readings, Stack
+from cyclebench.errors import MachineError
 from cyclebench.model import Benchmark, Figure, Samples
+from cyclebench.sampling.scheduler import Scheduler
 
 NOISE = Noise(process_bias=0.01)
 COSTS = {"big": 1_200_000, "loop": 600_000, "leaf": 150_000, **{f"other{at}": 35_000 for at in range(30)}}
@@ -70,6 +72,16 @@ def test_a_profile_changes_no_figure():
     )
     assert plain.comparisons[0].ratio == profiled.comparisons[0].ratio
     assert [each.samples for each in plain.benchmarks] == [each.samples for each in profiled.benchmarks]
+
+
+def test_a_profile_whose_workers_cannot_start_leaves_the_verdict(monkeypatch):
+    def refuse(*_):
+        raise MachineError("cannot start a worker")
+
+    monkeypatch.setattr(Scheduler, "profile", refuse)
+    found = comparison({**COSTS, "added": TOTAL}, 0)
+    assert (found.verdict, found.causes) == ("slower", [])
+    assert [each.code for each in found.notices] == ["no-profile"]
 
 
 def test_a_failed_gate_profiles_only_what_tripped_it():

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from cyclebench.analysis.gate import place_of
 from cyclebench.analysis.raw_samples import Criteria
 from cyclebench.analysis.results import Findings, add_profiles, note
+from cyclebench.errors import MachineError, WrongCodeError
 from cyclebench.model import notices
 from cyclebench.runners.process import ProcessRunner
 from cyclebench.sampling.plan import Plan, Task
@@ -36,5 +37,11 @@ def add_profiles_to(
             wanted.setdefault(number, []).append(task._replace(sides=sides))
             chosen.append(found)
     criteria = Criteria(comparisons=max(sum(len(each.comparisons) for each in chosen), 1))
-    for found, raw in zip(chosen, runner.profile(list(wanted.values()), criteria), strict=True):
-        add_profiles(found, raw)
+    try:
+        for raw in runner.profile(list(wanted.values()), criteria):
+            add_profiles(chosen.pop(0), raw)
+    except WrongCodeError:
+        raise
+    except MachineError as error:
+        for found in chosen:
+            note(found, 0, [notices.no_profile(error.cause)])

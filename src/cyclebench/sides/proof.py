@@ -6,7 +6,7 @@ import os
 from collections.abc import Collection
 from pathlib import Path
 
-from cyclebench.errors import MachineError
+from cyclebench.errors import WrongCodeError
 from cyclebench.sides.trees import Tree
 from cyclebench.targets.bodies.native import NativeCode
 from cyclebench.targets.native.compiler import inputs_of
@@ -40,13 +40,13 @@ class Proof:
             if not tree.owns(path) and any(
                 is_project_file(path, str(root), tree.apart_from) for root in (other.root, tree.checkout)
             ):
-                raise MachineError(
+                raise WrongCodeError(
                     f"{target.name} at {tree.label} used {path}, which is not that side's own",
                     "refer to project files by relative paths, and give libraries an $ORIGIN run path",
                 )
         for path in unchecked("read", reported.reads) if tree.commit else ():
             if self._differs(path, tree):
-                raise MachineError(
+                raise WrongCodeError(
                     f"{target.name} at {tree.label} read {path}, which differs at that revision",
                     "find the project's files from __file__ or the current folder, not by an absolute path",
                 )
@@ -54,7 +54,7 @@ class Proof:
         own = {_stem(path) for path in reported.libraries or () if tree.owns(path)} if built else set()
         for path in reported.libraries or ():
             if _stem(path) in built and _stem(path) not in own:
-                raise MachineError(
+                raise WrongCodeError(
                     f"{target.name} at {tree.label} loaded {path}, and not its own {os.path.basename(built[_stem(path)])}",
                     "put that library's folder in LD_LIBRARY_PATH, or give it an $ORIGIN run path",
                 )
@@ -92,7 +92,7 @@ class Proof:
             [*filter(new.owns, reported.libraries or ()), *extensions] if new.root == new.checkout else (),
         ):
             if not new.owns(path) or not os.path.exists(old.locate(path)):
-                raise MachineError(
+                raise WrongCodeError(
                     f"{target.name} loads {os.path.basename(path)}, which is not built at {old.label}",
                     "give --build 'COMMAND', which builds each side in place",
                 )
@@ -120,7 +120,7 @@ def shared_file(name: str, before: Reported, after: Reported) -> str | None:
             ):
                 continue
             if path not in reader.writes:
-                raise MachineError(
+                raise WrongCodeError(
                     f"one side of {name} reads {path}, which the other wrote",
                     "put it under tempfile.gettempdir(), which each side has to itself",
                 )
