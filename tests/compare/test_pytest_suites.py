@@ -280,6 +280,15 @@ def test_both_sides_get_the_same_workload(repo, changed):
     assert document["comparisons"][0]["ratio"]["value"] > 2 and codes(document) == ["shared-file"]
 
 
+def test_a_conftest_that_is_the_code_under_test_is_each_sides_own(repo):
+    conftest = "import pytest\n" + WORK + "@pytest.fixture\ndef job(): return work\n"
+    test = "def test_it(benchmark, job): benchmark(job)\n"
+    repo.commit({"conftest.py": conftest.format(500), "test_it.py": test})
+    repo.write({"conftest.py": conftest.format(8000)})
+    document = repo.compare("--pytest", ".", env=ALONE)
+    assert document["comparisons"][0]["ratio"]["value"] > 2 and codes(document) == ["own-file"]
+
+
 def test_a_test_that_the_working_tree_lacks_is_listed(repo):
     both = ONE + "def test_gone(benchmark): benchmark(lib.work)\n"
     repo.commit({"lib.py": WORK.format(500), "test_it.py": both})

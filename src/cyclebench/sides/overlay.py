@@ -147,7 +147,13 @@ def _share_helpers(
     # A suite's fixtures and inputs may lie above its files.
     above = {each for name in names for each in name.parents if each.name in shared_folders and suite_folders}
     conftests = sorted({each for name in names if is_pytest for each in _conftests(name, old.checkout)})
-    helpers = dict.fromkeys(conftests, True)
+    # If neither they nor the tests use anything else of the project's, conftest files hold the code under test.
+    suite = [*conftests, *(name for name in names if is_pytest and (old.checkout / name).is_file())]
+    rest = [each for each in project if Path(each) not in suite]
+    uses_rest = any(
+        _uses_project((old.checkout / each).read_text(errors="replace"), each, rest) for each in suite
+    )
+    helpers = dict.fromkeys(conftests, uses_rest)
     for folder in sorted({*beside, *above, *(each for each in suite_folders if each != Path())}):
         inside = [Path(each) for each in project if Path(each).is_relative_to(folder)]
         outside = [each for each in project if not Path(each).is_relative_to(folder)]
