@@ -5,7 +5,7 @@ import statistics
 import tempfile
 from pathlib import Path
 
-from running import cyclebench, host, runs, timed
+from running import commit, cyclebench, git, host, runs, timed
 from scorecard import heading, row
 
 SUITE = 100
@@ -33,9 +33,8 @@ def make_project(root):
     write_package(root, {})
     benchmarks = (f"def bench_{number:03}():\n    product.work{number}()\n" for number in range(SUITE))
     (root / "bench.py").write_text("\n".join(["import product", *benchmarks]))
-    identity = ["-c", "user.name=cyclebench", "-c", "user.email=cyclebench@example.invalid"]
-    for command in (["init"], ["add", "."], [*identity, "commit", "-m", "Baseline"]):
-        timed("git", *command, cwd=root)
+    git(root, "init")
+    commit(root)
 
 
 def compare(root, count, *arguments):

@@ -7,7 +7,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from running import cyclebench, host, runs, timed
+from running import commit, cyclebench, git, host, runs, timed
 from scorecard import heading, row
 
 # Every function runs the same loop, so its share of the call is its share of the turns.
@@ -68,12 +68,6 @@ def write(root, language, scale=1, changed=None, sleep_us=0):
     (root / language["file"]).write_text(
         language["head"] + "".join(functions) + language["work"].format(body)
     )
-
-
-def commit(root):
-    identity = "-c", "user.name=cyclebench", "-c", "user.email=cyclebench@example.invalid"
-    timed("git", "add", ".", cwd=root)
-    timed("git", *identity, "commit", "--allow-empty", "-m", "Baseline", cwd=root)
 
 
 def measure(root, language, *arguments):
@@ -192,7 +186,7 @@ def main(root):
     (root / "product").mkdir()
     for name, text in FILES.items():
         (root / name).write_text(text)
-    timed("git", "init", cwd=root)
+    git(root, "init")
     for name, language in LANGUAGES.items():
         unchanged(root, name, language)
         for what, changed in CHANGES.items():

@@ -45,6 +45,17 @@ def cyclebench(*arguments, **options):
     return json.loads(done.stdout), elapsed_s
 
 
+def git(root, *arguments):
+    identity = "-c", "user.name=cyclebench", "-c", "user.email=cyclebench@example.invalid"
+    return timed("git", *identity, *arguments, cwd=root)[0].stdout.strip()
+
+
+def commit(root):
+    git(root, "add", ".")
+    git(root, "commit", "--allow-empty", "-m", "Change")
+    return git(root, "rev-parse", "HEAD")
+
+
 def is_flagged(entry):
     return any(notice["code"] == "shared-core" for notice in entry["notices"])
 

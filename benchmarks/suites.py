@@ -10,7 +10,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from running import cyclebench, host, loaded, runs, timed
+from running import commit, cyclebench, git, host, loaded, runs, timed
 from scorecard import heading, row
 
 TESTS, REGRESSED, COMMITS, LIMIT = 20, 7, 64, 0.02
@@ -43,16 +43,9 @@ def write(root, files):
         (root / name).write_text(text)
 
 
-def git(root, *arguments):
-    identity = "-c", "user.name=cyclebench", "-c", "user.email=cyclebench@example.invalid"
-    return timed("git", *identity, *arguments, cwd=root)[0].stdout.strip()
-
-
-def commit(root, files):
+def commit_files(root, files):
     write(root, files)
-    git(root, "add", ".")
-    git(root, "commit", "-m", "Change")
-    return git(root, "rev-parse", "HEAD")
+    return commit(root)
 
 
 def make_project(root):
@@ -80,7 +73,9 @@ def make_project(root):
         name: "import product\n" + "".join(map(form.format, range(TESTS))) for name, form in forms.items()
     }
     files |= {"benchmarks/__init__.py": "", "conftest.py": "", "asv.conf.json": json.dumps(asv)}
-    return commit(root, {**files, "product.py": product({}), ".gitignore": "__pycache__\n/env\n/results\n"})
+    return commit_files(
+        root, {**files, "product.py": product({}), ".gitignore": "__pycache__\n/env\n/results\n"}
+    )
 
 
 def pytest_benchmark(root, old, new):
@@ -157,7 +152,7 @@ def bisect(root, first, state):
             git(root, "checkout", "--detach", first)
             at = random.Random(seed).randrange(COMMITS)
             commits = [
-                commit(root, {"product.py": product({REGRESSED: step * (each >= at)}, each)})
+                commit_files(root, {"product.py": product({REGRESSED: step * (each >= at)}, each)})
                 for each in range(COMMITS)
             ]
             suite = "--asv", "benchmarks", "-k", f"time_{REGRESSED:02}", "--seed", seed
@@ -209,8 +204,8 @@ def environments(folder, state):
 def main(folder):
     heading(f"Projects' own suites, on {host()}")
     base = make_project(root := folder / "project")
-    same = commit(root, {"product.py": product({}, "A comment")})
-    worse = commit(root, {"product.py": product({REGRESSED: 0.05})})
+    same = commit_files(root, {"product.py": product({}, "A comment")})
+    worse = commit_files(root, {"product.py": product({REGRESSED: 0.05})})
     for setup in (["machine", "--yes"], ["setup"]):
         timed(sys.executable, "-m", "asv", *setup, cwd=root, env=PEER_ENVIRONMENT)
     for state, context in (("idle", contextlib.nullcontext), ("loaded", loaded)):

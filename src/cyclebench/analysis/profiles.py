@@ -7,6 +7,7 @@ from typing import NamedTuple, TypeVar
 
 from msgspec.structs import replace
 
+from cyclebench.analysis import tuning
 from cyclebench.analysis.raw_samples import Readings, Stack
 from cyclebench.model import Benchmark, Figure
 from cyclebench.model.profile import CallStacks, Function, FunctionCost
@@ -19,7 +20,6 @@ Key = tuple[str, str | None]
 """A function's name and file."""
 
 MAX_FUNCTIONS, MAX_STACKS = 200, 1000
-MAX_SLOWDOWN = 4
 OTHER_CALLERS: Key = "(other callers)", None
 
 
@@ -82,7 +82,7 @@ def weigh_sleep(sides: Sequence[tuple[Benchmark, float, Sequence[Readings]]]) ->
     if not awake_ns or not asleep_ns:
         return [list(replicates) for _, _, replicates in sides]
     true_asleep_ns = max(asleep_ns, timed_asleep_ns)
-    slowdown = min(awake_ns / max(timed_ns - true_asleep_ns, 1e-9), MAX_SLOWDOWN)
+    slowdown = min(awake_ns / max(timed_ns - true_asleep_ns, 1e-9), tuning.MAX_PROFILED_SLOWDOWN)
     extra = true_asleep_ns / asleep_ns * slowdown - 1
 
     def weighed(readings: Readings) -> Readings:

@@ -61,6 +61,13 @@ CALL_OVERLAP_CYCLES = 16
 FIRST_CALL_FACTOR, FIRST_CALL_NS, FAULT_NS = 5, 40_000, 4_000
 """What cold caches add to a first call, and what each page fault does. Zen 3."""
 
+# Profiles
+
+PROFILE_PERIOD_NS = 100_000
+"""Between samples. On Zen 4, that finds a function that adds 5% to a call of 1 ms within a few seconds."""
+MAX_PROFILED_SLOWDOWN = 4
+"""The most that the profiler's interruptions are taken to slow running code. A bound, not a measurement."""
+
 # Saved files
 
 DRIFT = {"ns": 0.08, "cycles": 0.025}

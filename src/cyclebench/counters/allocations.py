@@ -1,11 +1,12 @@
 """The events that hooks in the allocators count, with no PMU."""
 
 from cyclebench import _core
+from cyclebench.model.metrics import ALLOCATED_BYTES, ALLOCATIONS, PEAK_BYTES
 
 EVENTS = {
-    "allocations": "blocks that Python's allocators, malloc and new hand out",
-    "allocated-bytes": "the bytes asked for in those",
-    "peak-bytes": "the most that one call holds above what was held when it began",
+    ALLOCATIONS.name: "blocks that Python's allocators, malloc and new hand out",
+    ALLOCATED_BYTES.name: "the bytes asked for in those",
+    PEAK_BYTES.name: "the most that one call holds above what was held when it began",
 }
 
 

@@ -1,18 +1,19 @@
 """The profiler's pass over one loaded task."""
 
+from cyclebench.analysis import tuning
 from cyclebench.model import notices
 from cyclebench.sampling.measurement import Measurement
 from cyclebench.sampling.worker_group import BatchSizes, Taken, WorkerGroup
 from cyclebench.worker.messages import Profile
 
-# A sample costs 5 to 10 us. A long call gets a longer period, so that it has no more samples than this.
-PERIOD_NS, MAX_SAMPLES = 100_000, 20_000
+# A long call gets a longer period, so that it has no more samples than this.
+MAX_SAMPLES = 20_000
 TURN_S = 0.002
 NAMING_SHARE = 1 / 16
 
 
 def _period_ns(duration_s: float) -> int:
-    return max(PERIOD_NS, int(duration_s * 1e9 / MAX_SAMPLES))
+    return max(tuning.PROFILE_PERIOD_NS, int(duration_s * 1e9 / MAX_SAMPLES))
 
 
 def _is_python(measurement: Measurement, side: int) -> bool:

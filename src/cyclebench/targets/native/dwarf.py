@@ -38,16 +38,6 @@ def read_signatures(library: Path, wanted: Callable[[str], bool]) -> tuple[list[
     return list(dict.fromkeys(signature for _, signature in sorted(found, key=lambda each: each[0]))), names
 
 
-def read_code_symbols(library: Path) -> list[str]:
-    """The names of the labels in a library's code, in order."""
-    with library.open("rb") as file:
-        elf: Any = ELFFile(file)
-        table = elf.get_section_by_name(".symtab") or elf.get_section_by_name(".dynsym")
-        code = {index for index, section in enumerate(elf.iter_sections()) if section["sh_flags"] & 4}
-        labels = [each for each in table.iter_symbols() if each["st_shndx"] in code and each.name]
-        return list(dict.fromkeys(each.name for each in sorted(labels, key=lambda each: each["st_value"])))
-
-
 def _definitions(scope: Entry) -> Iterator[Entry]:
     for entry in scope.iter_children():
         if entry.tag == "DW_TAG_subprogram" and {"DW_AT_low_pc", "DW_AT_ranges"} & entry.attributes.keys():

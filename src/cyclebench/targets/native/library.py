@@ -47,12 +47,10 @@ def assembly_targets(path: Path, function: str | None, options: TargetOptions) -
     if sys.platform == "darwin":
         names = [function] if function else []
     else:
-        from cyclebench.targets.native.dwarf import read_code_symbols
+        from cyclebench.targets.native.symbols import read_labels
 
         unstripped = [*links, "-Wl,--no-gc-sections"]
-        labels = read_code_symbols(
-            build_library(compiler, str(path), flags, path, unstripped, not options.ldflags)
-        )
+        labels = read_labels(build_library(compiler, str(path), flags, path, unstripped, not options.ldflags))
         if function and function not in labels:
             raise UsageError(f"{path} defines no label {function!r}", did_you_mean(function, labels))
         names = [function] if function else [name for name in labels if name.startswith("bench_")]

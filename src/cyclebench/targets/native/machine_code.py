@@ -10,6 +10,8 @@ from typing import Any, NamedTuple
 from elftools.common.exceptions import ELFError
 from elftools.elf.elffile import ELFFile
 
+from cyclebench.targets.native.symbols import code_symbols
+
 MAX_LINES = 600
 MAX_FUNCTION_BYTES = 1 << 14
 
@@ -54,19 +56,12 @@ class Code:
         self._decoder = capstone.Cs(*machines[elf["e_machine"]])
         self._decoder.skipdata = elf["e_machine"] == "EM_AARCH64"
         sections = list(elf.iter_sections())
-        executable = {index: each for index, each in enumerate(sections) if each["sh_flags"] & 4}
-        self._code = [(each["sh_addr"], each.data(), each.name) for each in executable.values()]
+        self._code = [(each["sh_addr"], each.data(), each.name) for each in sections if each["sh_flags"] & 4]
 
-        table = elf.get_section_by_name(".symtab") or elf.get_section_by_name(".dynsym")
-        # Names that start with $ only mark where code and data begin.
-        symbols = [
-            each
-            for each in (table.iter_symbols() if table else ())
-            if each["st_shndx"] in executable and each.name and not each.name.startswith("$")
-        ]
-        self.addresses: dict[str, int] = {each.name: each["st_value"] for each in symbols}
+        symbols = list(code_symbols(elf))
+        self.addresses: dict[str, int] = {each.name: each.start for each in symbols}
         self._names = {address: name for name, address in self.addresses.items()}
-        self._sizes = {each["st_value"]: each["st_size"] for each in symbols if each["st_size"]}
+        self._sizes = {each.start: each.size for each in symbols if each.size}
         self._starts = sorted(self._sizes)
         self._imports = {
             entry["r_offset"]: sections[each["sh_link"]].get_symbol(entry["r_info_sym"]).name

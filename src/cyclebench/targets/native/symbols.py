@@ -25,7 +25,7 @@ class Place(NamedTuple):
     line: int | None = None
 
 
-class _Symbol(NamedTuple):
+class Symbol(NamedTuple):
     start: int
     size: int
     name: str
@@ -34,7 +34,7 @@ class _Symbol(NamedTuple):
 class Library:
     def __init__(self, path: str) -> None:
         self.path, self.has_lines, self.is_stripped = path, False, True
-        self._symbols: list[_Symbol] = []
+        self._symbols: list[Symbol] = []
         try:
             self._read(path)
         except (OSError, ELFError):
@@ -49,7 +49,7 @@ class Library:
             elf: Any = ELFFile(file)
             self.has_lines |= path == self.path and bool(elf.get_section_by_name(".debug_line"))
             self.is_stripped = not elf.get_section_by_name(".symtab")
-            self._symbols += _symbols_of(elf)
+            self._symbols += code_symbols(elf)
             note = elf.get_section_by_name(".note.gnu.build-id")
             build = next(note.iter_notes())["n_desc"] if note else ""
         separate = f"/usr/lib/debug/.build-id/{build[:2]}/{build[2:]}.debug"
@@ -84,7 +84,7 @@ def _library(path: str, modified: float) -> Library:
     return Library(path)
 
 
-def _symbols_of(elf: Any) -> Iterator[_Symbol]:
+def code_symbols(elf: Any) -> Iterator[Symbol]:
     """pyelftools' own iterator takes seconds over a large library."""
     table = elf.get_section_by_name(".symtab") or elf.get_section_by_name(".dynsym")
     if not table or table["sh_type"] == "SHT_NOBITS" or elf.elfclass != 64:
@@ -96,7 +96,14 @@ def _symbols_of(elf: Any) -> Iterator[_Symbol]:
     for offset, kind, _, section, start, size in struct.iter_unpack("=IBBHQQ", table.data()):
         # Names that start with $ only mark where code and data begin.
         if section in code and kind & 15 in _FUNCTION_TYPES and names[offset] not in b"\0$":
-            yield _Symbol(start, size, os.fsdecode(names[offset : names.index(0, offset)]))
+            yield Symbol(start, size, os.fsdecode(names[offset : names.index(0, offset)]))
+
+
+def read_labels(library: Path) -> list[str]:
+    """The names in a library's code, in order."""
+    with library.open("rb") as file:
+        symbols = sorted(code_symbols(ELFFile(file)), key=lambda each: each.start)
+    return list(dict.fromkeys(each.name for each in symbols))
 
 
 def can_read_lines() -> bool:
