@@ -89,7 +89,7 @@ class SimulatedHost:
     def why_not_fork(self):
         return None
 
-    def start(self, sides, layout, in_caller=False, ahead=False):
+    def start(self, sides, layout, in_caller=False, ahead=False, series=None):
         self.started += 1
         return SimulatedWorkers(self, sides)
 

@@ -94,9 +94,17 @@ class Host(Protocol):
         """Why live targets must be measured in the caller, if so."""
 
     def start(
-        self, sides: Mapping[int, Target], layout: int, in_caller: bool = False, ahead: bool = False
+        self,
+        sides: Mapping[int, Target],
+        layout: int,
+        in_caller: bool = False,
+        ahead: bool = False,
+        series: object = None,
     ) -> Workers:
-        """With `ahead`, more of the same are wanted, and nothing is being timed, so several may start at once."""
+        """With `ahead`, more of the same are wanted, and nothing is being timed, so several may start at once.
+
+        Workers of one `series` come from different interpreters.
+        """
 
     def keep(self, workers: Workers, target: Target) -> None:
         """Take back a worker that has inspected a source, so that a slow import need not be repeated."""

@@ -23,6 +23,7 @@ from cyclebench.machine.topology import alike_cpus, read_topology
 from cyclebench.model.file import write_atomically
 from cyclebench.sampling import processes
 from cyclebench.sampling.host import Machine, Remembered, Workers
+from cyclebench.sampling.supervisors import Supervisors
 from cyclebench.targets.target import Target
 from cyclebench.worker.messages import Hello
 
@@ -50,7 +51,8 @@ class LocalHost:
             core=core_of(alike[0]),
             fixed_hash_seed=os.environ.get("PYTHONHASHSEED", "random") not in ("", "random"),
         )
-        self._spares: list[Workers] = []
+        self._supervisors = Supervisors()
+        self._spares: list[processes.FreshWorkers] = []
         self._spares_for: object = None
 
     def now_s(self) -> float:
@@ -70,11 +72,16 @@ class LocalHost:
         return processes.why_not_fork()
 
     def start(
-        self, sides: Mapping[int, Target], layout: int, in_caller: bool = False, ahead: bool = False
+        self,
+        sides: Mapping[int, Target],
+        layout: int,
+        in_caller: bool = False,
+        ahead: bool = False,
+        series: object = None,
     ) -> Workers:
         launch = processes.launch_of(sides)
         if self._spares_for not in (launch, (launch, *(each.provider.source for each in sides.values()))):
-            self.close()  # One that has loaded a source may hold a lock that these need.
+            self._end_spares()  # One that has loaded a source may hold a lock that these need.
         if in_caller:
             return processes.CallerWorkers(sides)
         if any(each.provider.is_live for each in sides.values()):
@@ -82,15 +89,21 @@ class LocalHost:
         if ahead and not self._spares:
             self._spares_for = launch
             for number in range(min(len(allowed_cpus()), STARTED_TOGETHER)):
-                self._spares.append(processes.FreshWorkers(sides, layout + number * 0x9E3779B9))
+                self._spares.append(
+                    processes.FreshWorkers(sides, layout + number * 0x9E3779B9, self._supervisors, series)
+                )
             # All are idle again before any takes a sample.
             for spare in self._spares:
                 spare.send(dict.fromkeys(sides, Hello()), processes.START_TIMEOUT_S)
                 self.wait([spare]).receive()
-        return self._spares.pop() if self._spares else processes.FreshWorkers(sides, layout)
+        if not self._spares:
+            return processes.FreshWorkers(sides, layout, self._supervisors, series)
+        self._spares[-1].series = series
+        return self._spares.pop()
 
     def keep(self, workers: Workers, target: Target) -> None:
-        self.close()
+        assert isinstance(workers, processes.FreshWorkers)
+        self._end_spares()
         self._spares, self._spares_for = [workers], (processes.launch_of({0: target}), target.provider.source)
 
     def wait(self, busy: Sequence[Workers]) -> Workers:
@@ -105,6 +118,10 @@ class LocalHost:
         return ready[0]
 
     def close(self) -> None:
+        self._end_spares()
+        self._supervisors.close()
+
+    def _end_spares(self) -> None:
         while self._spares:
             self._spares.pop().close()
 

@@ -11,7 +11,7 @@ import tempfile
 import time
 import warnings
 from collections.abc import Callable, Iterator, Mapping, Set
-from typing import Any, NoReturn
+from typing import Any
 
 import cyclebench
 from cyclebench import _core
@@ -19,6 +19,7 @@ from cyclebench.clock import timebase
 from cyclebench.errors import MachineError
 from cyclebench.machine.affinity import allowed_cpus, set_cpus
 from cyclebench.sampling.host import Failure
+from cyclebench.sampling.supervisors import Launch, Supervisor, Supervisors
 from cyclebench.switches import debug, disabled
 from cyclebench.targets.target import Interpreter, Target
 from cyclebench.worker import resources, wire
@@ -32,12 +33,12 @@ EXIT_PATIENCE_S = 2.0
 OUTPUT_TAIL_BYTES = 4000
 MAX_OUTPUT_BYTES = 1 << 24
 
-# The package's folders follow the two descriptors. Without `site`, nothing else would find it.
-_FIND_BARE = "p = sys.modules['cyclebench'] = type(sys)('cyclebench'); p.__path__ = sys.argv[3:]"
-_FIND = "sys.path.append(sys.argv[3])"
+# The package's folders come before the lifeline's descriptor. Without `site`, nothing else would find it.
+_FIND_BARE = "p = sys.modules['cyclebench'] = type(sys)('cyclebench'); p.__path__ = sys.argv[1:-1]"
+_FIND = "sys.path.append(sys.argv[1])"
 # Another environment may have another version of cyclebench, and an editable install of it comes before the path.
 _FIND_LENT = (
-    "sys.path.insert(0, sys.argv[3]); "
+    "sys.path.insert(0, sys.argv[1]); "
     "sys.meta_path[:] = [f for f in sys.meta_path if 'cyclebench' not in f.__module__]"
 )
 
@@ -89,8 +90,9 @@ class ChildWorkers:
                         *(os.path.abspath(entry) for entry in sys.path if isinstance(entry, str)),
                     ],
                     os_clock=timebase().source == "os-clock",
+                    status=status.fileno(),
                 )
-                self._launch(sides, start, status.fileno(), theirs)
+                self._launch(sides, start, theirs)
         except BaseException as error:
             self.close()
             if isinstance(error, OSError):
@@ -99,9 +101,7 @@ class ChildWorkers:
                 ) from None
             raise
 
-    def _launch(
-        self, sides: Mapping[int, Target], start: Start, status: int, theirs: contextlib.ExitStack
-    ) -> None:
+    def _launch(self, sides: Mapping[int, Target], start: Start, theirs: contextlib.ExitStack) -> None:
         raise NotImplementedError
 
     def _channel(self, side: int, target: Target, turns: int, theirs: contextlib.ExitStack) -> Channel:
@@ -111,17 +111,6 @@ class ChildWorkers:
         self._outputs[side] = self._cleanup.enter_context(output).fileno()
         fcntl.fcntl(self._outputs[side], fcntl.F_SETFL, os.O_APPEND)
         return Channel(side, requests, replies, self._outputs[side], turns, target.project)
-
-    def _on_close(self, lifeline: int, wait: Callable[[], object]) -> None:
-        """A later fork of the caller holds the lifeline open too, so closing it is not enough."""
-
-        def end() -> None:
-            with contextlib.suppress(BrokenPipeError):
-                os.write(lifeline, b".")
-            with contextlib.suppress(ChildProcessError):  # The caller may ignore SIGCHLD.
-                wait()
-
-        self._cleanup.callback(end)
 
     def send(self, requests: Mapping[int, Request[Any]], timeout_s: float) -> None:
         self._awaited, self._answers, self._timeout_s = list(requests), {}, timeout_s
@@ -220,16 +209,17 @@ def _pipe(reader: contextlib.ExitStack, writer: contextlib.ExitStack) -> tuple[i
 
 
 class FreshWorkers(ChildWorkers):
-    """Forks of one new interpreter, which therefore have the same addresses and hash seed."""
+    """Forks of one supervisor, which therefore have the same addresses and hash seed."""
 
     _main_module = "cyclebench.worker.main"
 
-    def _launch(
-        self, sides: Mapping[int, Target], start: Start, status: int, theirs: contextlib.ExitStack
+    def __init__(
+        self, sides: Mapping[int, Target], layout: int, supervisors: Supervisors, series: object = None
     ) -> None:
-        environment = {**os.environ}
-        if environment.get("PYTHONHASHSEED", "random") in ("", "random"):
-            environment["PYTHONHASHSEED"] = str(1 + start.layout % 0xFFFFFFFF)
+        self._supervisors, self.series = supervisors, series
+        super().__init__(sides, layout)
+
+    def _launch(self, sides: Mapping[int, Target], start: Start, theirs: contextlib.ExitStack) -> None:
         alike: dict[tuple[Interpreter | None, tuple[tuple[str, str], ...]], list[Channel]] = {}
         # Which side is forked first varies too.
         for channel in start.channels[:: 1 if start.layout & 256 else -1]:
@@ -237,30 +227,23 @@ class FreshWorkers(ChildWorkers):
             alike.setdefault((sides[channel.side].interpreter, loader_environment), []).append(channel)
         is_bare, our_path = not any(each.provider.interpreted for each in sides.values()), start.path
         for (interpreter, loader_environment), start.channels in alike.items():
-            lifeline, ours = _pipe(theirs, self._cleanup)
-            own = [
-                end
-                for each in start.channels
-                for end in (each.requests, each.replies, each.output, each.turns)
-            ]
             start.path = our_path[:1] if interpreter else our_path
-            process = subprocess.Popen(
-                [*self._launcher(), *self._command(interpreter, is_bare, lifeline, status)],
-                stdin=subprocess.DEVNULL,
-                stdout=start.channels[0].output,
-                stderr=start.channels[0].output,
-                pass_fds=[lifeline, status, *own, *(end for end in start.hand_to if end >= 0)],
-                start_new_session=True,
-                env=environment
-                | dict(loader_environment)
-                | dict(interpreter.environment if interpreter else ()),
+            launch = Launch(
+                [*self._launcher(), *self._command(interpreter, is_bare)],
+                {
+                    **os.environ,
+                    **dict(loader_environment),
+                    **dict(interpreter.environment if interpreter else ()),
+                },
+                start.modules,
+                our_path[0],
             )
-            self._on_close(ours, process.wait)
-            wire.send(ours, start)
+            self._cleanup.callback(self._give_back, self._supervisors.start(launch, start, self.series))
 
-    def _command(
-        self, interpreter: Interpreter | None, is_bare: bool, lifeline: int, status: int
-    ) -> list[str]:
+    def _give_back(self, supervisor: Supervisor) -> None:
+        self._supervisors.take_back(supervisor, self.series)
+
+    def _command(self, interpreter: Interpreter | None, is_bare: bool) -> list[str]:
         folders = list(dict.fromkeys([*cyclebench.__path__, os.path.dirname(_core.__file__)]))
         flags = subprocess._args_from_interpreter_flags()  # type: ignore[attr-defined]
         if interpreter:
@@ -270,7 +253,7 @@ class FreshWorkers(ChildWorkers):
         else:
             python, find, folders = [sys.executable, *flags], _FIND, [os.path.dirname(folders[0])]
         code = f"import sys; {find}; from {self._main_module} import main; main()"
-        return [*python, "-P", "-c", code, str(lifeline), str(status), *folders]
+        return [*python, "-P", "-c", code, *folders]
 
     def _launcher(self) -> list[str]:
         """The program that runs the interpreter, if any."""
@@ -280,12 +263,17 @@ class FreshWorkers(ChildWorkers):
 class ForkedWorkers(ChildWorkers):
     """Copies of the caller, with all of its current state."""
 
-    def _launch(
-        self, sides: Mapping[int, Target], start: Start, status: int, theirs: contextlib.ExitStack
-    ) -> None:
+    def _launch(self, sides: Mapping[int, Target], start: Start, theirs: contextlib.ExitStack) -> None:
         lifeline, ours = _pipe(theirs, self._cleanup)
 
-        def child() -> NoReturn:
+        def end() -> None:
+            # A later fork of the caller holds the lifeline open too, so closing it is not enough.
+            with contextlib.suppress(BrokenPipeError):
+                os.write(ours, wire.END)
+            with contextlib.suppress(ChildProcessError):  # The caller may ignore SIGCHLD.
+                os.waitpid(pid, 0)
+
+        def child() -> None:
             os.setsid()
             os.close(ours)
             os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
@@ -300,7 +288,7 @@ class ForkedWorkers(ChildWorkers):
             )
 
         pid = _fork(child)
-        self._on_close(ours, lambda: os.waitpid(pid, 0))
+        self._cleanup.callback(end)
 
 
 class CallerWorkers:

@@ -62,7 +62,7 @@ class Replicates:
         self._start_s, targets = self._host.now_s(), plan[0].task.sides
         is_live = any(each.provider.is_live for each in targets)
         why_in_caller = rig.settings.why_not_fork or self._host.why_not_fork() if is_live else None
-        self._in_caller = bool(why_in_caller)
+        self._in_caller, self._series = bool(why_in_caller), object()
         is_serial = rig.settings.trials or self._in_caller or plan[0].task.is_fixed
         jobs = 1 if is_serial else rig.settings.jobs or (1 if plan[0].task.in_suite else None)
         self.overlap = Overlap(self._host.machine, jobs, len(targets))
@@ -141,7 +141,7 @@ class Replicates:
             await job.finish()
             ahead = len(task.sides) == 1 and self.overlap.is_serial and not task.in_suite
             workers = self._host.start(
-                {side: task.sides[side] for side in sides}, job.layout, self._in_caller, ahead
+                {side: task.sides[side] for side in sides}, job.layout, self._in_caller, ahead, self._series
             )
             job.group, start_s = WorkerGroup(workers, self._rig, job.cpu), self._host.now_s()
             self._start_s -= workers.earlier_s

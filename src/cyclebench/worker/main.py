@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 
 def main(kind: type[Commands] = Commands) -> NoReturn:
     """Where a new interpreter starts."""
-    lifeline, status = map(int, sys.argv[1:3])
+    lifeline = int(sys.argv[-1])
     del sys.argv[1:]
     start: Start = wire.receive(lifeline)
     if start.os_clock:
@@ -32,16 +32,51 @@ def main(kind: type[Commands] = Commands) -> NoReturn:
             __import__(name)
         except ImportError:
             pass  # Each side says so when it needs the module.
-    sys.path[:] = dict.fromkeys([*start.path, *sys.path])
-    page = mmap.mmap(status, wire.STATUS_BYTES)
-    os.close(status)
-    supervise(start, lifeline, page, {}, kind)
+    own_path = sys.path[:]
+    try:
+        while True:
+            sys.path[:] = dict.fromkeys([*start.path, *own_path])
+            page = mmap.mmap(start.status, wire.STATUS_BYTES)
+            os.close(start.status)
+            if not supervise(start, lifeline, page, {}, kind):
+                break
+            page.close()
+            for descriptor in {*start.descriptors()} - {
+                start.status,
+                *(each.replies for each in start.channels),
+            }:
+                os.close(descriptor)
+            os.write(lifeline, wire.END)
+            if os.read(lifeline, 1) != wire.AGAIN:
+                break
+            sys.path[:] = own_path
+            start = _receive_again(lifeline)
+    except (ConnectionError, EOFError):
+        pass  # The parent has gone.
+    os._exit(0)
+
+
+def _receive_again(lifeline: int) -> Start:
+    """This time the descriptors cannot be inherited, so they come through the socket."""
+    import _socket
+
+    start: Start = wire.receive(lifeline)
+    connection, numbers = _socket.socket(fileno=lifeline), {}
+    for theirs in start.descriptors():
+        _, ((_, _, ours),), _, _ = connection.recvmsg(1, _socket.CMSG_LEN(4))
+        numbers[theirs] = int.from_bytes(ours, sys.byteorder)
+    os.write(connection.detach(), wire.AGAIN)
+    start.renumber(numbers)
+    return start
 
 
 def supervise(
     start: Start, lifeline: int, page: mmap.mmap, live: Mapping[int, object], kind: type[Commands] = Commands
-) -> NoReturn:
-    """Fork the sides, and say how each ends. When the parent asks, or dies, kill all that they started, stopped or not."""
+) -> bool:
+    """Fork the sides, and say how each ends. When the parent asks, or dies, kill all that they started, stopped or not.
+
+    Says whether none is left.
+    """
     words, sides = memoryview(page).cast("q"), {}
     _core.adopt_orphans()
     for channel in start.channels:
@@ -79,7 +114,8 @@ def supervise(
         # Those that left their process group, as daemons do, have become our children.
         while reap() and (orphans := resources.children()) and _kill(orphans):
             pass
-        os._exit(0)
+    with words:
+        return not reap()
 
 
 def _kill(children: list[int]) -> bool:

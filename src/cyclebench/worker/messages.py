@@ -46,7 +46,7 @@ class Channel(PlainData):
 
 
 class Start(PlainData):
-    """The first thing that a new interpreter is told."""
+    """What a supervisor needs to fork a replicate's workers."""
 
     channels: list[Channel]
     hand_to: tuple[int, ...]
@@ -56,6 +56,20 @@ class Start(PlainData):
     """Ours and a suite's framework, imported before the fork so that it is done once."""
     path: list[str]
     os_clock: bool
+    status: int
+    """The file of the status page."""
+
+    def descriptors(self) -> list[int]:
+        own = [
+            end for each in self.channels for end in (each.requests, each.replies, each.output, each.turns)
+        ]
+        return [self.status, *own, *(end for end in self.hand_to if end >= 0)]
+
+    def renumber(self, numbers: dict[int, int]) -> None:
+        self.status, self.hand_to = numbers[self.status], tuple(numbers.get(end, end) for end in self.hand_to)
+        for each in self.channels:
+            each.requests, each.replies = numbers[each.requests], numbers[each.replies]
+            each.output, each.turns = numbers[each.output], numbers[each.turns]
 
 
 class Raised(PlainData):

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 # The status page's words: the running side, a heartbeat, and then each side's process and its wait status plus 1.
 SIDE, HEARTBEAT, FIRST_PROCESS = range(3)
 STATUS_BYTES = 4096
+END, AGAIN = b".", b"+"  # What a supervisor is told: to end its workers, or to fork others.
 MARSHAL_VERSION = 4  # Every supported Python reads it.
 
 

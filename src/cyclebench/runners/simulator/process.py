@@ -12,6 +12,7 @@ from cyclebench.runners.simulator.status import find_valgrind
 from cyclebench.sampling.host import Host
 from cyclebench.sampling.plan import Settings
 from cyclebench.sampling.processes import FreshWorkers
+from cyclebench.sampling.supervisors import Supervisors
 from cyclebench.sampling.worker_group import ask
 from cyclebench.targets.target import Target
 from cyclebench.worker.messages import Raised, Request
@@ -47,7 +48,7 @@ class SimulatedWorker(FreshWorkers):
             settings,
             host,
         )
-        super().__init__({0: target}, settings.seed + 1)
+        super().__init__({0: target}, settings.seed + 1, Supervisors(most_idle=0))
 
     def ask(self, request: Request[T]) -> T:
         return ask(self._host, self, request, self._settings.timeout_s)

@@ -70,7 +70,9 @@ class Verdicts:
         elif measurement.long_replicate == "all":
             duration_s = measurement.long_s
         else:
-            least_s = max(self.MIN_S, 1.5 * start_s, min(elapsed_s / 8, 4 * start_s))
+            # A gate that is slow to decide has mostly met a process of odd speed, which only more processes dilute.
+            grown_s = 0.0 if self._gate_s else min(elapsed_s / 8, 4 * start_s)
+            least_s = max(self.MIN_S, 1.5 * start_s, grown_s)
             least_s = min(least_s, self.MAX_MIN_S, self.allowance_s * self._tasks / tasks / 16)
             duration_s = max(min(self._best_duration_s(measurement), elapsed_s / 10), least_s)
             if self._gate_s and count < VERDICT_REPLICATES:
