@@ -104,6 +104,8 @@ def pytest_benchmark(root, old, new):
 def asv(root, old, new):
     command = sys.executable, "-m", "asv", "continuous", "--factor", 1 + LIMIT, old, new
     done, elapsed_s = timed(*command, cwd=root, allowed=(0, 1), env=PEER_ENVIRONMENT)
+    if "failed" in done.stdout or "BENCHMARKS" not in done.stdout:
+        raise SystemExit(f"asv did not compare the suite:\n{done.stdout[-2000:]}\n{done.stderr}")
     return {int(each) for each in re.findall(r"^\| \+ .*time_(\d+)", done.stdout, re.MULTILINE)}, elapsed_s
 
 
@@ -206,8 +208,8 @@ def main(folder):
     base = make_project(root := folder / "project")
     same = commit_files(root, {"product.py": product({}, "A comment")})
     worse = commit_files(root, {"product.py": product({REGRESSED: 0.05})})
-    for setup in (["machine", "--yes"], ["setup"]):
-        timed(sys.executable, "-m", "asv", *setup, cwd=root, env=PEER_ENVIRONMENT)
+    for setup in (["machine", "--yes"], ["setup"]):  # `asv setup` exits with 1 when it has succeeded.
+        timed(sys.executable, "-m", "asv", *setup, cwd=root, allowed=(0, 1), env=PEER_ENVIRONMENT)
     for state, context in (("idle", contextlib.nullcontext), ("loaded", loaded)):
         with context():
             gates(root, base, same, worse, ("--pytest", "tests"), pytest_benchmark, state)
