@@ -28,9 +28,13 @@ class Verdicts:
         """`gate_s` is the most that a gate may spend on this plan."""
         self._tasks, self._budget_s, self._gate_s = len(plan), budget_s, gate_s
         self._plan, self._has_failed = plan, False
-        # A project's framework takes long to start, and each of its tests is a benchmark of its own.
-        self._scale = 3 + (len(plan) - 1) / 4 if plan[0].task.in_suite else 1 + (len(plan) - 1) / 8
+        # A project's framework takes long to start, which costs more time but calls for no longer a replicate.
+        scale = 1 + (len(plan) - 1) / 8
+        self._scale = 2 * scale + 1 if plan[0].task.in_suite else scale
         self.allowance_s = budget_s or self.USUAL_S * self._scale / len(plan)
+        self._most_long_s = (
+            self.USUAL_S * scale / len(plan) / 1.25 if gate_s and not budget_s else self.allowance_s / 5
+        )
 
     def _limit_s(self, measurement: Measurement) -> float:
         if self._budget_s:
@@ -61,7 +65,7 @@ class Verdicts:
         elapsed_s /= tasks
         if is_long := measurement.long_replicate == "wanted" and count > 0:
             measurement.long_replicate = "running"
-            most_s = self.allowance_s / (1.25 if self._gate_s and not self._budget_s else 5)
+            most_s = self._most_long_s
             # A command with few benchmarks can afford to look further than each one's first few thousand calls.
             least_s = most_s / (1 if self._budget_s else measurement.raw.criteria.comparisons ** (2 / 3))
             duration_s = measurement.long_s = max(long_replicate_s(measurement, most_s), least_s)
