@@ -58,7 +58,7 @@ static void counted_free(void *original, void *block) {
 }
 
 static int count_call(cb_lane *lane, row *counted) {
-    if (!lane->native && lane->prepare(lane, 1)) return -1;
+    if (lane->prepare && lane->prepare(lane, 1)) return -1;
     cb_totals before = cb_blocks_read();
     if (lane->native) lane->native(1);
     else if (lane->run(lane)) return -1;

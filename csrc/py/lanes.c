@@ -1,5 +1,7 @@
 #include "py/lanes.h"
 
+#include "py/inputs.h"
+
 void cb_release_batch(cb_python_body *body) {
     Py_CLEAR(body->result);
     Py_CLEAR(body->iterator);
@@ -28,13 +30,22 @@ static int64_t finish_batch(cb_lane *lane) {
     return ticks;
 }
 
+static int renew_inputs(cb_lane *lane, uint64_t loops) {
+    cb_inputs_renew(lane->context, loops);
+    return 0;
+}
+
 int cb_read_lane(PyObject *entry, cb_lane *lane, cb_python_body *body) {
-    if (!PyArg_ParseTuple(entry, "OO", &body->run, &body->prepare)) return -1;
+    unsigned long long stretch = UINT64_MAX;
+    if (!PyArg_ParseTuple(entry, "OO|K", &body->run, &body->prepare, &stretch)) return -1;
+    if (!stretch) return PyErr_SetString(PyExc_ValueError, "an empty stretch"), -1;
     if (!PyLong_Check(body->run)) {
-        *lane = (cb_lane){NULL, prepare_batch, run_batch, finish_batch, body};
+        *lane = (cb_lane){NULL, stretch, prepare_batch, run_batch, finish_batch, body};
         return 0;
     }
-    lane->native = (void (*)(uint64_t))(uintptr_t)PyLong_AsVoidPtr(body->run);
+    *lane = (cb_lane){.native = (void (*)(uint64_t))(uintptr_t)PyLong_AsVoidPtr(body->run), .stretch = stretch};
     if (!lane->native && !PyErr_Occurred()) PyErr_SetString(PyExc_ValueError, "a null body");
-    return lane->native ? 0 : -1;
+    if (!lane->native || body->prepare == Py_None) return lane->native ? 0 : -1;
+    lane->prepare = renew_inputs;
+    return (lane->context = cb_inputs_from_object(body->prepare)) ? 0 : -1;
 }

@@ -13,7 +13,8 @@ PyMODINIT_FUNC PyInit__core(void) {
 #ifdef Py_GIL_DISABLED
     PyUnstable_Module_SetGIL(module, Py_MOD_GIL_NOT_USED);
 #endif
-    if (cb_add_timers(module) || cb_add_sampling(module) || cb_add_native(module) || cb_add_counters(module) ||
+    if (cb_add_timers(module) || cb_add_sampling(module) || cb_add_native(module) || cb_add_inputs(module) ||
+        cb_add_counters(module) ||
         cb_add_regions(module) || cb_add_links(module) || cb_add_simulator(module) || cb_add_profile(module) ||
         cb_add_allocations(module))
         Py_CLEAR(module);

@@ -12,6 +12,7 @@
 int cb_add_timers(PyObject *module);
 int cb_add_sampling(PyObject *module);
 int cb_add_native(PyObject *module);
+int cb_add_inputs(PyObject *module);
 int cb_add_counters(PyObject *module);
 int cb_add_regions(PyObject *module);
 int cb_add_links(PyObject *module);

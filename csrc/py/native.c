@@ -8,11 +8,7 @@
 #include <sys/prctl.h>
 #endif
 
-#include "sampling/buffer.h"
-
 enum { MAX_POINTERS = 128, TEXT_BYTES = 256 };
-
-static const char BUFFER[] = "cyclebench.buffer";
 
 /* Libraries stay loaded: a target may have left threads or exit handlers behind. */
 static PyObject *find_symbol(PyObject *Py_UNUSED(module), PyObject *args) {
@@ -24,32 +20,6 @@ static PyObject *find_symbol(PyObject *Py_UNUSED(module), PyObject *args) {
     if (!library) return PyErr_Format(PyExc_OSError, "%s", dlerror());
     void *symbol = dlsym(library, name);
     return symbol ? PyLong_FromVoidPtr(symbol) : Py_NewRef(Py_None);
-}
-
-static void free_buffer(PyObject *capsule) {
-    cb_buffer *buffer = PyCapsule_GetPointer(capsule, BUFFER);
-    cb_buffer_close(buffer);
-    PyMem_Free(buffer);
-}
-
-static PyObject *random_buffer(PyObject *Py_UNUSED(module), PyObject *args) {
-    Py_ssize_t bytes, slack_bytes;
-    int fill;
-    unsigned long long seed;
-    if (!PyArg_ParseTuple(args, "nCKn", &bytes, &fill, &seed, &slack_bytes)) return NULL;
-    cb_buffer *buffer = PyMem_Malloc(sizeof *buffer);
-    if (!buffer) return PyErr_NoMemory();
-    int error = cb_buffer_open(buffer, (size_t)bytes, (char)fill, seed, (size_t)slack_bytes);
-    PyObject *owner = error ? NULL : PyCapsule_New(buffer, BUFFER, free_buffer);
-    if (owner) return Py_BuildValue("(NN)", PyLong_FromVoidPtr(buffer->data), owner);
-    if (error) {
-        errno = error;
-        PyErr_SetFromErrno(PyExc_OSError);
-    } else {
-        cb_buffer_close(buffer);
-    }
-    PyMem_Free(buffer);
-    return NULL;
 }
 
 static PyObject *call_hook(PyObject *Py_UNUSED(module), PyObject *args) {
@@ -96,7 +66,6 @@ static PyMethodDef methods[] = {
     {"page_faults", page_faults, METH_NOARGS, NULL},
     {"children_cpu_ns", children_cpu_ns, METH_NOARGS, NULL},
     {"find_symbol", find_symbol, METH_VARARGS, NULL},
-    {"random_buffer", random_buffer, METH_VARARGS, NULL},
     {"call_hook", call_hook, METH_VARARGS, NULL},
     {"adopt_orphans", adopt_orphans, METH_NOARGS, NULL},
     {"die_with_parent", die_with_parent, METH_NOARGS, NULL},

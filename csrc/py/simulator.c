@@ -1,5 +1,5 @@
 /* Tells Callgrind what to count. Outside Valgrind, a request does nothing and answers 0. */
-#include "py/module.h"
+#include "py/lanes.h"
 
 #include <stdint.h>
 #include <sys/mman.h>
@@ -8,6 +8,7 @@ enum {
     RUNNING_ON_VALGRIND = 0x1001,
     CALLGRIND = 'C' << 24 | 'T' << 16,
     ZERO_STATS = CALLGRIND + 1,
+    TOGGLE_COLLECT = CALLGRIND + 2,
     DUMP_STATS_AT = CALLGRIND + 3,
     START_INSTRUMENTATION = CALLGRIND + 4,
     STOP_INSTRUMENTATION = CALLGRIND + 5,
@@ -43,24 +44,39 @@ static PyObject *instrument(PyObject *Py_UNUSED(module), PyObject *on) {
     return PyBool_FromLong(request(RUNNING_ON_VALGRIND, NULL) != 0);
 }
 
-static PyObject *simulate_batch(PyObject *Py_UNUSED(module), PyObject *args) {
-    PyObject *run, *argument, *result;
-    const char *label;
-    if (!PyArg_ParseTuple(args, "OOs", &run, &argument, &label)) return NULL;
-    if (PyLong_Check(run)) {
-        void (*native)(uint64_t) = (void (*)(uint64_t))(uintptr_t)PyLong_AsVoidPtr(run);
-        if (!native) return PyErr_Format(PyExc_ValueError, "a null body");
-        uint64_t turns = PyLong_AsUnsignedLongLong(argument);
-        if (PyErr_Occurred()) return NULL;
-        request(ZERO_STATS, NULL);
-        native(turns);
-        request(DUMP_STATS_AT, label);
-        Py_RETURN_NONE;
+/* Callgrind counts the stretches, and with `counts_inputs` what prepares them too. */
+static int simulate_lane(cb_lane *lane, uint64_t loops, int counts_inputs) {
+    for (uint64_t stretch; loops; loops -= stretch) {
+        stretch = cb_next_stretch(lane, loops);
+        if (counts_inputs) request(TOGGLE_COLLECT, NULL);
+        int failed = lane->prepare && lane->prepare(lane, stretch);
+        if (counts_inputs) request(TOGGLE_COLLECT, NULL);
+        if (failed) return -1;
+        request(TOGGLE_COLLECT, NULL);
+        if (lane->native) lane->native(stretch);
+        else failed = lane->run(lane);
+        request(TOGGLE_COLLECT, NULL);
+        if (failed) return -1;
+        if (lane->finish) lane->finish(lane);
     }
+    return 0;
+}
+
+static PyObject *simulate_batch(PyObject *Py_UNUSED(module), PyObject *args) {
+    PyObject *runner;
+    unsigned long long loops;
+    const char *label;
+    int counts_inputs;
+    cb_lane lane;
+    cb_python_body body = {0};
+    if (!PyArg_ParseTuple(args, "OKsp", &runner, &loops, &label, &counts_inputs) || cb_read_lane(runner, &lane, &body)) return NULL;
+    request(TOGGLE_COLLECT, NULL);
     request(ZERO_STATS, NULL);
-    result = PyObject_CallOneArg(run, argument);
+    int failed = simulate_lane(&lane, loops, counts_inputs);
     request(DUMP_STATS_AT, label);
-    return result;
+    request(TOGGLE_COLLECT, NULL);
+    cb_release_batch(&body);
+    return failed ? NULL : Py_NewRef(Py_None);
 }
 
 /* An arena's size is a power of two. */

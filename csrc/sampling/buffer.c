@@ -15,24 +15,29 @@ static uint64_t next_random(uint64_t *state) {
     return bits ^ bits >> 31;
 }
 
+uint64_t cb_mix(uint64_t value) { return next_random(&value); }
+
 static size_t round_up(size_t bytes, size_t unit) { return (bytes + unit - 1) / unit * unit; }
 
 #define FILL_REALS(type)                              \
     for (size_t i = 0; i < bytes / sizeof(type); i++) \
     ((type *)data)[i] = (type)(0.5 + (double)(next_random(&seed) >> 11) * 0x1p-53)
 
-static void fill_randomly(unsigned char *data, size_t bytes, char fill, uint64_t seed) {
+void cb_fill_randomly(unsigned char *data, size_t bytes, char fill, uint64_t seed) {
     if (fill == 'f') {
         FILL_REALS(float);
     } else if (fill == 'd') {
         FILL_REALS(double);
     } else if (fill == 'g') {
         FILL_REALS(long double);
-    } else {
-        for (size_t at = 0; at < bytes; at += 8) {
-            uint64_t bits = next_random(&seed) & (fill == 'b' ? 0x0101010101010101u : UINT64_MAX);
-            memcpy(data + at, &bits, bytes - at < 8 ? bytes - at : 8);
+    } else if (fill != '0') {
+        uint64_t mask = fill == 'b' ? 0x0101010101010101u : UINT64_MAX, bits;
+        for (; bytes >= sizeof bits; data += sizeof bits, bytes -= sizeof bits) {
+            bits = next_random(&seed) & mask;
+            memcpy(data, &bits, sizeof bits);
         }
+        bits = next_random(&seed) & mask;
+        memcpy(data, &bits, bytes);
     }
 }
 
@@ -47,7 +52,7 @@ int cb_buffer_open(cb_buffer *buffer, size_t bytes, char fill, uint64_t seed, si
         return error;
     }
     *buffer = (cb_buffer){mapping + page + usable - used, mapping, usable + 2 * page};
-    fill_randomly(buffer->data, bytes, fill, seed);
+    cb_fill_randomly(buffer->data, bytes, fill, seed);
     return 0;
 }
 

@@ -19,8 +19,8 @@ typedef struct {
 } sampler;
 
 /* Out of line, so that a body and its controls are timed by the very same instructions. */
-static __attribute__((noinline)) int time_batch(cb_lane *lane, uint64_t loops, cb_group *counters, double *ticks,
-                                                double *counts) {
+static __attribute__((noinline)) int time_stretch(cb_lane *lane, uint64_t loops, cb_group *counters, double *ticks,
+                                                  double *counts) {
     cb_reading before, after;
     void (*native)(uint64_t) = lane->native;
     uint64_t start, end;
@@ -39,26 +39,58 @@ static __attribute__((noinline)) int time_batch(cb_lane *lane, uint64_t loops, c
     /* A sample is never scaled up from part of its time. */
     if (!unread) unread = after.running_ns - before.running_ns < after.enabled_ns - before.enabled_ns;
     for (int i = 0; counters && i < cb_group_size(counters); i++)
-        counts[i] = unread ? -1 : (double)(after.values[i] - before.values[i]);
+        counts[i] = unread || counts[i] < 0 ? -1 : counts[i] + (double)(after.values[i] - before.values[i]);
     return failed;
 }
 
-static int begin_batch(const cb_sampling *plan, cb_lane *lane, uint64_t loops) {
+static int begin_stretch(const cb_sampling *plan, cb_lane *lane, uint64_t loops) {
     plan->status[0] = plan->side;
     plan->status[1] += 1;
-    return lane->prepare ? lane->prepare(lane, loops) : 0;
+    return lane->prepare ? lane->prepare(lane, cb_next_stretch(lane, loops)) : 0;
 }
 
-static void end_batch(cb_lane *lane, double *ticks) {
+/* A batch that is under way. Its first stretch is prepared, and its last is ended, outside the probes. */
+typedef struct {
+    double ticks, last_ticks; /* of the stretches that have been ended, and of the latest */
+    double untimed_ticks;     /* between the stretches, at the least: a preemption is left out */
+} batch;
+
+static void end_stretch(cb_lane *lane, batch *self) {
     int64_t own_ticks = lane->finish ? lane->finish(lane) : -1;
-    if (own_ticks >= 0) *ticks = (double)own_ticks;
+    self->ticks += own_ticks >= 0 ? (double)own_ticks : self->last_ticks;
+}
+
+static int time_batch(const cb_sampling *plan, cb_lane *lane, uint64_t loops, cb_group *counters, cb_observer *observer,
+                      batch *self, double *counts) {
+    uint64_t least_gap = UINT64_MAX;
+    for (int i = 0; counters && i < cb_group_size(counters); i++) counts[i] = 0;
+    for (uint64_t gaps = 1;; gaps++) {
+        uint64_t stretch = cb_next_stretch(lane, loops);
+        if (observer) observer->in_body = 1;
+        int failed = time_stretch(lane, stretch, counters, &self->last_ticks, counts);
+        if (observer) observer->in_body = 0;
+        if (failed || !(loops -= stretch)) return failed;
+        uint64_t start = cb_now();
+        end_stretch(lane, self);
+        if (begin_stretch(plan, lane, loops)) return -1;
+        uint64_t gap = cb_now() - start;
+        least_gap = gap < least_gap ? gap : least_gap;
+        self->untimed_ticks = (double)(gaps * least_gap);
+    }
 }
 
 static int run_untimed(const cb_sampling *plan, cb_lane *lane, uint64_t loops) {
-    double ticks;
-    if (begin_batch(plan, lane, loops) || time_batch(lane, loops, NULL, &ticks, NULL)) return -1;
-    end_batch(lane, &ticks);
+    batch unused = {0};
+    if (begin_stretch(plan, lane, loops) || time_batch(plan, lane, loops, NULL, NULL, &unused, NULL)) return -1;
+    end_stretch(lane, &unused);
     return 0;
+}
+
+/* The CPU time since `start_ns`, less what went into preparing inputs. */
+static double batch_cpu_ns(const cb_sampling *plan, const batch *timed, int64_t start_ns) {
+    double cpu_ns = (double)(cb_thread_cpu_ns() - start_ns);
+    double untimed_ns = plan->microsecond_ticks ? 1000 * timed->untimed_ticks / (double)plan->microsecond_ticks : 0;
+    return untimed_ns < cpu_ns ? cpu_ns - untimed_ns : cpu_ns;
 }
 
 static int warm_up(cb_sampling *plan) {
@@ -87,26 +119,26 @@ static int take_sample(sampler *self, cb_sample *sample, bool alone) {
     for (size_t role = 0; role < plan->lane_count; role++) {
         cb_lane *lane = &plan->lanes[role];
         bool probed = alone && role == CB_BODY;
-        if (begin_batch(plan, lane, plan->loops)) return -1;
+        batch timed = {0};
+        if (begin_stretch(plan, lane, plan->loops)) return -1;
         if (probed) sample->before = cb_probe_before(&self->prober);
         uint64_t opened = cb_now();
         if (alone) cb_switches_read(&self->switches);
         cb_switches earlier = self->switches;
         int64_t cpu_ns = alone ? cb_thread_cpu_ns() : 0;
         cb_group *counters = role == CB_EMPTY && plan->counted_control != CB_EMPTY ? NULL : plan->counters;
-        if (plan->observer) plan->observer->in_body = role == CB_BODY;
-        int failed = time_batch(lane, plan->loops, counters, &sample->ticks[role], sample->counts + (role ? events : 0));
-        if (plan->observer) plan->observer->in_body = 0;
-        if (failed) return -1;
-        if (role != CB_EMPTY) sample->cpu_ns[role] = alone ? (double)(cb_thread_cpu_ns() - cpu_ns) : -1;
+        cb_observer *observer = role == CB_BODY ? plan->observer : NULL;
+        if (time_batch(plan, lane, plan->loops, counters, observer, &timed, sample->counts + (role ? events : 0))) return -1;
+        if (role != CB_EMPTY) sample->cpu_ns[role] = alone ? batch_cpu_ns(plan, &timed, cpu_ns) : -1;
         if (probed) {
             cb_switches_read(&self->switches);
-            sample->outside_ticks = (double)(int64_t)(cb_now() - opened) - sample->ticks[role];
+            sample->outside_ticks = (double)(int64_t)(cb_now() - opened) - timed.ticks - timed.last_ticks;
             sample->slept = self->switches.sleeps != earlier.sleeps;
             sample->waited_ns = (double)(self->switches.waited_ns - earlier.waited_ns);
             sample->after = cb_probe_after(&self->prober);
         }
-        end_batch(lane, &sample->ticks[role]);
+        end_stretch(lane, &timed);
+        sample->ticks[role] = timed.ticks;
     }
     watch_interrupts(plan, sample);
     return 0;

@@ -12,12 +12,17 @@
 /* A loop that can be timed. The hooks return 0, or -1 to stop the run. */
 typedef struct cb_lane cb_lane;
 struct cb_lane {
-    void (*native)(uint64_t loops); /* a native body; when null, the hooks below are used */
-    int (*prepare)(cb_lane *, uint64_t loops); /* untimed */
+    void (*native)(uint64_t loops); /* a native body; when null, `run` is used */
+    uint64_t stretch; /* the most loops that may follow one `prepare`. A longer batch is timed in several stretches */
+    int (*prepare)(cb_lane *, uint64_t loops); /* untimed; may be null, as may `finish` */
     int (*run)(cb_lane *);
     int64_t (*finish)(cb_lane *); /* untimed; gives the ticks of a body that timed itself, or else -1 */
     void *context;
 };
+
+static inline uint64_t cb_next_stretch(const cb_lane *lane, uint64_t loops) {
+    return loops < lane->stretch ? loops : lane->stretch;
+}
 
 /* The target, the same loop with no target, and an empty target. The last two are the controls. */
 enum { CB_BODY, CB_OVERHEAD, CB_EMPTY, CB_LANES };

@@ -21,6 +21,9 @@ BLOCK = re.compile(r"^```(\w+)(?: (title|needs)=(\S+))?\n(.*?)^```$", re.MULTILI
 HERE = {
     "two-cpus": len(allowed_cpus()) > 1,
     "valgrind": shutil.which("valgrind"),
+    "clang": shutil.which("clang") and shutil.which("gcc"),
+    "cmake": shutil.which("cmake"),
+    "rust": shutil.which("rustc"),
     "libsodium": ctypes.util.find_library("sodium") == "libsodium.so.23",
     "x86-64": platform.machine() == "x86_64",
     # These have suites of their own: tests/emulated and tests/packaging.

@@ -27,6 +27,8 @@ class Body:
     late: tuple[int, float] = (0, 0.0)
     """After so many calls, each costs this much more."""
     first_call_s: float = 0.0
+    growth: float = 0.0
+    """The cycles that each call adds to the next."""
     load_s: float = 0.0
     odd_workers: tuple[int, float] | None = None
     """One worker in so many costs this instead."""
@@ -166,6 +168,7 @@ class SimulatedWorkers:
         body, slow_calls = self.bodies[side], self.host.noise.slow_start_s * 1e9 / self.cycles[side]
         cycles = self.cycles[side] * (calls + 2 * np.clip(slow_calls - first, 0, calls))
         cycles = cycles + body.late[1] * np.clip(first + calls - body.late[0], 0, calls)
+        cycles = cycles + body.growth * calls * (first + calls / 2)
         if body.every:
             cycles = cycles + body.extra_cycles * ((first + calls) // body.every - first // body.every)
         return cycles * (body.crowded if len(self.host.alive) > 1 else 1)

@@ -68,11 +68,9 @@ def test_running_off_a_buffer_meets_the_guard_page(document, write):
     assert "SIGSEGV" in only(document("run", "over.c", "--size", "4K", status=3)["benchmarks"])["error"]
 
 
-def test_buffers_that_outgrow_the_memory_are_refused(document, write):
+def test_buffers_that_outgrow_the_memory_are_refused(cli, write):
     write("huge.c", f"void bench_huge({', '.join(f'long double *p{n}' for n in range(32))}, long size) {{}}")
-    assert (
-        "smaller --size" in only(document("run", "huge.c", "--size", "16G", status=3)["benchmarks"])["error"]
-    )
+    assert "smaller --size" in only(cli("run", "huge.c", "--size", "16G", status=2).stderr.splitlines())
 
 
 def test_a_pure_call_is_neither_deleted_nor_hoisted(document, write):

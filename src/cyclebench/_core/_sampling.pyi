@@ -6,7 +6,7 @@ CHAIN_LENGTH: int
 SAMPLE_BYTES: int
 
 def take_samples(
-    lanes: tuple[tuple[object, object], ...],
+    lanes: tuple[tuple[object, ...], ...],
     samples: WriteableBuffer,
     status: WriteableBuffer,
     side: int,

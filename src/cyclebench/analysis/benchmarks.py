@@ -7,6 +7,7 @@ from collections.abc import Mapping, Sequence
 
 from cyclebench.analysis import exact, select, tuning
 from cyclebench.analysis.estimate import FREQUENT_EVENT, add_counts, add_figures, per_ns, reach, set_interval
+from cyclebench.analysis.inputs import about_earlier_calls
 from cyclebench.analysis.per_call import Costs, costs_of, net_counts
 from cyclebench.analysis.raw_samples import RawSamples
 from cyclebench.analysis.shared_core import allow_for_sharing
@@ -258,13 +259,4 @@ def _observations(
         and not benchmark.has_notice("below-resolution")
     ):
         found.append(notices.uneven(benchmark.ns.value, typical_ns))
-    firsts = [
-        (each.first_ticks * raw.calibration.ns_per_tick, each.first_faults)
-        for each in raw.of_side(side)
-        if each.first_ticks
-    ]
-    # Page faults make any first call slow, and say nothing about the code.
-    limit_ns = tuning.FIRST_CALL_FACTOR * benchmark.ns.value + tuning.FIRST_CALL_NS
-    if firsts and median(ns - tuning.FAULT_NS * faults for ns, faults in firsts) > limit_ns:
-        found.append(notices.slow_first_call(median(ns for ns, _ in firsts)))
-    return found
+    return found + about_earlier_calls(raw, side, benchmark.ns.value)

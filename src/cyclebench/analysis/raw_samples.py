@@ -123,6 +123,8 @@ class Readings(Struct, kw_only=True, omit_defaults=True, dict=True):
     first_ticks: float | None = None
     """Of the first call, unless that says nothing about the code."""
     first_faults: int = 0
+    first_call: str = ""
+    """As in `Outcome`."""
     native_call: bool = False
     returned: str | None = None
     tally: tuple[str, float] | None = None
@@ -135,6 +137,8 @@ class Side(Struct, kw_only=True):
     """What the target is, with no figures. Its status says whether it failed."""
     interpreted: bool = True
     threaded: bool = False
+    form: str = "function"
+    """As in `Provider`."""
 
 
 class Criteria(Struct, frozen=True):

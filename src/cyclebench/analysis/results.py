@@ -95,7 +95,9 @@ def _comparison(raw: RawSamples, sides: Sequence[Benchmark], side: int) -> Compa
     if baseline.side:
         comparison.baseline_name, comparison.candidate_name = baseline.side, candidate.name
         comparison.candidate_side = candidate.side
-    elif len({each.name for each in sides}) == len(sides):
+    elif len({each.name for each in sides}) == len(sides) and not any(
+        "parameters" in each.info for each in sides
+    ):
         comparison.baseline_name, comparison.candidate_name = baseline.name, candidate.name
     else:
         comparison.baseline_name, comparison.candidate_name = baseline.id, candidate.id

@@ -58,8 +58,20 @@ COUNTED_RESOLUTION_CYCLES = 1.0
 """A counter sees single cycles, but where the empty call's code lies is worth as much. QEMU's PMU."""
 CALL_OVERLAP_CYCLES = 16
 """A function's first cycles overlap the call, which we subtract. Measured at 12 on Zen 3."""
-FIRST_CALL_FACTOR, FIRST_CALL_NS, FAULT_NS = 5, 40_000, 4_000
-"""What cold caches add to a first call, and what each page fault does. Zen 3."""
+
+# Inputs
+
+INPUTS_DIFFER, INPUTS_DIFFER_AT_A_GLANCE = 0.08, 0.5
+"""How much new content must change a cost for `auto` to use it, over several rounds and over one."""
+LEARNING_S = 0.001
+"""How long `auto` lets the predictor learn one input in each round."""
+FAULT_NS = 4_000
+"""What each page fault adds to a first call. Zen 3."""
+CHANGED_FIRST_CALL, CACHED_FIRST_CALL = (3, 40_000), (300, 100_000)
+"""A first call is suspect beyond this many later ones plus this time: if its input was seen to change, and if not.
+Cold caches add up to 40 us on Zen 3."""
+DRIFT_UP, DRIFT_DOWN = 1.1, 0.5
+"""A worker's last samples over its first. A core that is warming up can nearly halve a cost on Zen 3."""
 
 # Profiles
 

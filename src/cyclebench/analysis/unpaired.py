@@ -89,10 +89,14 @@ def _compare(old: Benchmark, new: Benchmark, criteria: Criteria, z: float) -> Co
     difference = after.value - before.value
     empty = metric.timed and (old.has_notice("below-resolution") or new.has_notice("below-resolution"))
     ratio = None if empty or min(before.value, after.value) <= 0 else after.value / before.value
-    if before.low is None or before.high is None or after.low is None or after.high is None:
+    if None in (before.low, before.high, after.low, after.high) or old.inputs != new.inputs:
         comparison.difference = Figure(difference, None, None, "unpaired")
         comparison.ratio = Figure(ratio, None, None, "unpaired") if ratio else None
-        comparison.notices.append(notices.NO_SAVED_INTERVAL)
+        comparison.notices.append(
+            notices.NO_SAVED_INTERVAL
+            if old.inputs == new.inputs
+            else notices.unlike_inputs(old.inputs, new.inputs)
+        )
         return comparison
 
     (old_below, old_above), (new_below, new_above) = _errors(old, before, metric), _errors(new, after, metric)

@@ -17,6 +17,7 @@ from cyclebench.api.jobs import (
     open_runner,
     pythons_of,
 )
+from cyclebench.api.native_options import toolchains_of
 from cyclebench.api.profiles import add_profiles_to
 from cyclebench.api.saved import compare_saved_into, is_saved_result
 from cyclebench.errors import MachineError, UsageError
@@ -24,7 +25,7 @@ from cyclebench.model import Comparison, Result, notices
 from cyclebench.model.comparison import DEFAULT_THRESHOLD
 from cyclebench.model.metrics import metric_named
 from cyclebench.runners.runner import record_into
-from cyclebench.sampling.plan import Plan, plan_comparison
+from cyclebench.sampling.plan import Plan, plan_swept_comparison
 from cyclebench.targets.resolve import check_not_a_suite
 from cyclebench.targets.target import Target
 from cyclebench.units import parse_percent
@@ -56,7 +57,7 @@ def compare(
     """Whether `candidate` is slower or faster than `baseline`. Raises CyclebenchError if either fails.
 
     `metric` is "ns", "cycles" or an event. `threshold` is a fraction, or text such as "0.5%".
-    With `git` or several `python`, one target is compared with itself across those sides.
+    With `git`, or several `python` or `toolchain`, one target is compared with itself across those sides.
     """
     result, named = Result(), [baseline] if candidate is None else [baseline, candidate]
     compare_into(
@@ -82,7 +83,7 @@ def compare_all(
     fail_unresolved: bool = False,
     **options: Unpack[Options],
 ) -> Result:
-    """Compare each target with the first, or with `git` or several `python` each with itself, at each size.
+    """Compare each target with the first at each size; or with `git`, or several `python` or `toolchain`, with itself.
 
     One that fails has the status `failed`. With `fail_above`, the result has a gate.
     """
@@ -95,7 +96,7 @@ def compare_all(
 def compare_into(result: Result, job: Job, question: Question, only_one: bool = False) -> None:
     """What was finished is in `result` even if this raises."""
     criteria, revisions = criteria_of(job, question), _revisions(job, question)
-    has_sides = bool(revisions) or len(pythons_of(job.options)) > 1
+    has_sides = bool(revisions) or len(pythons_of(job.options)) > 1 or len(toolchains_of(job.options)) > 1
 
     def plan(sides: Sequence[Target]) -> list[Plan]:
         if len(sides) < 2:
@@ -103,8 +104,11 @@ def compare_into(result: Result, job: Job, question: Question, only_one: bool = 
         if sides[0].absent:
             raise MachineError(f"the baseline {sides[0].name} cannot run here: {sides[0].absent}")
         note_sizes(result, sides, job.target_options)
-        tasks = plan_comparison(sides, job.target_options.sizes)
-        _check_only_one(len(tasks) * (len(sides) - 1) if only_one else 1)
+        builds = [each.provider for each in sides if each.build]
+        if job.target_options.has_repeated_flags and any(builds.count(each) > 1 for each in builds):
+            result.notices.append(notices.SAME_BUILD)
+        tasks = plan_swept_comparison(sides, job.target_options.sizes)
+        _check_only_one(sum(len(task.sides) - 1 for task in tasks) if only_one else 1)
         return [tasks]
 
     for each in filter(is_saved_result, job.named):
@@ -172,8 +176,14 @@ def _revisions(job: Job, question: Question) -> list[str]:
         )
     if len(revisions) > 2:
         raise UsageError(f"--git is given {len(revisions)} times", "give one revision or two, or use bisect")
-    if revisions and len(pythons_of(job.options)) > 1:
+    several = {
+        "--git": revisions,
+        "--python": pythons_of(job.options)[1:],
+        "--toolchain": toolchains_of(job.options)[1:],
+    }
+    if len(flags := [flag for flag, given in several.items() if given]) > 1:
         raise UsageError(
-            "the sides come from --git or from several --python, not from both", "give --python once"
+            f"the sides come from {flags[0]} or from several {flags[1]}, not from both",
+            f"give {flags[1]} once",
         )
     return revisions

@@ -5,6 +5,14 @@ import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple, TypedDict
 
+from cyclebench.api.native_options import (
+    Pairs,
+    check_native_options,
+    toolchains_of,
+    with_copied_data,
+    with_native_options,
+    words_of,
+)
 from cyclebench.counters.syntax import split_events
 from cyclebench.errors import UsageError
 from cyclebench.machine.affinity import choose_cpus
@@ -14,8 +22,9 @@ from cyclebench.sampling.plan import DEFAULT_TIMEOUT_S, Progress, Settings
 from cyclebench.suites import SUITES, suite_targets
 from cyclebench.targets.bodies.inline import StatementText
 from cyclebench.targets.bodies.statement import StatementCode
-from cyclebench.targets.python import live_target
+from cyclebench.targets.python import live_targets
 from cyclebench.targets.resolve import pick, resolve
+from cyclebench.targets.sweeps import sweeps_from
 from cyclebench.targets.target import (
     Assembly,
     Interpreter,
@@ -51,7 +60,12 @@ class Options(TypedDict, total=False):
     cflags: str | Sequence[str]
     ldflags: str | Sequence[str]
     signature: str | None
-    arguments: Mapping[str, object]
+    arguments: Pairs
+    inputs: str | Sequence[object] | None
+    data: Pairs
+    length: Pairs
+    sweep: Mapping[str, Iterable[object]] | str | Sequence[str]
+    toolchain: str | Sequence[str] | None
     expect: object
     jobs: int | None
     profile: bool
@@ -80,7 +94,7 @@ def new_job(
     suites: list[AnyTarget] = []
     if (arguments := options.get("pytest")) is not None:
         suites.append(
-            PytestSuite(_words(arguments if isinstance(arguments, str | list | tuple) else [arguments]))
+            PytestSuite(words_of(arguments if isinstance(arguments, str | list | tuple) else [arguments]))
         )
     if options.get("asv") is not None:
         from cyclebench.targets.project_suites import asv_suite
@@ -113,7 +127,7 @@ def interpreters_of(job: Job, runner: ProcessRunner) -> list[tuple[str, Interpre
 
 
 def options_for(job: Job, runner: ProcessRunner) -> TargetOptions:
-    return job.target_options._replace(
+    return with_copied_data(job.target_options, runner.new_folder)._replace(
         scratch=runner.new_folder, own_timeouts=job.options.get("timeout") is None
     )
 
@@ -148,31 +162,20 @@ def settings_from(options: Mapping[str, Any], also_count: Sequence[str] = ()) ->
 
 
 def target_options_from(options: Mapping[str, Any], sizes: Iterable[int] | int | str | None) -> TargetOptions:
-    expect = options.get("expect")
-    return TargetOptions(
+    common = TargetOptions(
         sizes=None if sizes is None else to_sizes(sizes),
-        cc=options.get("cc"),
-        cflags=_words(options.get("cflags")),
-        ldflags=_words(options.get("ldflags")),
-        signature=options.get("signature"),
-        arguments={name: str(value) for name, value in (options.get("arguments") or {}).items()},
-        expect=None if expect is None else str(expect),
+        sweeps=sweeps_from(options.get("sweep")),
         profile=bool(options.get("profile")),
     )
-
-
-def _words(flags: str | Sequence[str] | None) -> list[str]:
-    if isinstance(flags, str):
-        from cyclebench.targets.native.compiler import split_flags
-
-        return split_flags(flags)
-    return list(map(os.fspath, flags or ()))
+    return with_native_options(common, options)
 
 
 def _live_settings(options: Mapping[str, Any]) -> dict[str, Any]:
     if not isinstance(options.get("args", ()), tuple | list):
         raise UsageError("args is not a tuple", "write args=(value,)")
-    return {name: options[name] for name in _LIVE if options.get(name) is not None}
+    found = {name: options[name] for name in _LIVE if options.get(name) is not None}
+    inputs = options.get("inputs")
+    return found if inputs is None or isinstance(inputs, str) else found | {"inputs": list(inputs)}
 
 
 def open_runner(job: Job, also_count: Sequence[str] = ()) -> ProcessRunner:
@@ -186,8 +189,9 @@ def open_runner(job: Job, also_count: Sequence[str] = ()) -> ProcessRunner:
 
 def find_targets(result: Result, job: Job, runner: ProcessRunner) -> list[Target]:
     """Resolve and compile everything before anything is measured, so that bad input fails at once."""
-    if len(pythons_of(job.options)) > 1:
-        raise UsageError("several --python are the sides of a comparison", "use compare, or give one")
+    for flag, given in (("python", pythons_of(job.options)), ("toolchain", toolchains_of(job.options))):
+        if len(given) > 1:
+            raise UsageError(f"several --{flag} are the sides of a comparison", "use compare, or give one")
     label, interpreter = next(iter(interpreters_of(job, runner)), ("", None))
     named, live = job.named, _live_settings(job.options)
     options = options_for(job, runner)._replace(interpreter=interpreter)
@@ -201,7 +205,7 @@ def find_targets(result: Result, job: Job, runner: ProcessRunner) -> list[Target
         if isinstance(each, Target):
             found.append(each)
         elif callable(each):
-            found.append(live_target(each, live))
+            found += live_targets(each, live, options.sweeps)
         elif isinstance(each, Statement | Assembly | Suite):
             found += resolve(each, options, inspect)
         elif not isinstance(each, str | os.PathLike):
@@ -221,6 +225,8 @@ def find_targets(result: Result, job: Job, runner: ProcessRunner) -> list[Target
     check_options_apply(targets, options)
     if interpreter:
         check_interpreted(targets)
+    if toolchains_of(job.options) and not any(each.build for each in targets):
+        raise UsageError("--toolchain has nothing to compile", "leave it out")
     # Only a test's run says whether it skips, what its group is and whether it fixes its rounds.
     wanted = {
         at: each
@@ -256,17 +262,12 @@ def check_interpreted(targets: Sequence[Target]) -> None:
 
 def check_options_apply(targets: Sequence[Target], options: TargetOptions) -> None:
     """An option that nothing uses is a mistake, and ignoring it would time something else than was meant."""
-    parameters = {name for target in targets for name in target.parameters}
-    for name in options.arguments:
-        if name not in parameters:
-            known = (
-                f"choose from {', '.join(sorted(parameters))}" if parameters else "it is for native functions"
+    check_native_options(targets, options)
+    for name in options.sweeps:
+        if not any(name in target.swept or target.error for target in targets):
+            raise UsageError(
+                f"--sweep {name}: no target has a parameter or a variable of that name", "check the name"
             )
-            raise UsageError(f"--arg {name}: no function has a parameter of that name", known)
-    if options.expect is not None and not any(target.call for target in targets):
-        raise UsageError(
-            "--expect has no native function to check", "in Python, assert in the benchmark's set-up"
-        )
     if options.setup and not any(
         isinstance(target.provider, StatementCode | StatementText) for target in targets
     ):

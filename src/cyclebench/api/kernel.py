@@ -118,6 +118,17 @@ def _open(
         ),
         "--ldflags": (options.ldflags, "a module links no library, so #include the other source"),
         "--signature": (options.signature, "call the kernel's function from one in a C file"),
+        f"--inputs {options.inputs}": (
+            options.inputs in ("varied", "cold"),
+            "a module fills its buffers once",
+        ),
+        "--data": (options.data, "fill the buffer in a setup_NAME() function"),
+        "--length": (options.lengths, "return the buffer from a setup_NAME() function"),
+        "--sweep": (options.sweeps, "run once for each value, with --arg"),
+        "--toolchain": (
+            job.options.get("toolchain"),
+            "the kernel's own compiler builds a module; use --cflags",
+        ),
         "--disassemble": (options.disassemble, "use --emit DIR, and objdump on what make builds there"),
     }
     for flag, (given, remedy) in refused.items():

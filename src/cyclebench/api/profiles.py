@@ -31,7 +31,9 @@ def add_profiles_to(
             note(found, 0, [notices.no_profile("it gives a number, and is not timed")])
         elif any(each.ns for each in found.sides):  # The simulator has no times, and has counted already.
             sides = [
-                target if benchmark.ns else target._replace(absent="it has no time")
+                target.with_inputs(benchmark.inputs)
+                if benchmark.ns
+                else target._replace(absent="it has no time")
                 for target, benchmark in zip(task.sides, found.sides, strict=True)
             ]
             wanted.setdefault(number, []).append(task._replace(sides=sides))

@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 
 from cyclebench.analysis.raw_samples import Criteria
 from cyclebench.api.jobs import Job, check_interpreted, check_options_apply, interpreters_of, options_for
+from cyclebench.api.native_options import toolchains_of
 from cyclebench.api.profiles import add_profiles_to
 from cyclebench.errors import MachineError, UsageError
 from cyclebench.model import Notice, Result, notices
@@ -13,8 +14,10 @@ from cyclebench.sampling.plan import Plan, merge_suites, plan_comparison, plan_r
 from cyclebench.sides.proof import Proof, shared_file
 from cyclebench.sides.rows import Finder, Missing, Row
 from cyclebench.sides.shadowing import check_not_hidden
-from cyclebench.sides.side import Side, sources_of, tree_side
+from cyclebench.sides.side import Side, Source, sources_of, tree_side
 from cyclebench.sides.trees import Tree, Workspace
+from cyclebench.targets.native.compiler import split_toolchain
+from cyclebench.targets.resolve import is_library
 from cyclebench.targets.target import Target
 from cyclebench.text import clean_text
 
@@ -52,6 +55,15 @@ def compare_sides_into(
     if revisions:
         maker = Revisions(job, build, runner)
         comparison = Comparing(job, maker.sides(revisions), runner, maker.workspace.working_files)
+    elif len(toolchains := toolchains_of(job.options)) > 1:
+        labels = [
+            clean_text(each) + f" #{at + 1}" * (each in toolchains[:at]) for at, each in enumerate(toolchains)
+        ]
+        sides = [
+            Side(label, toolchain=split_toolchain(each))
+            for label, each in zip(labels, toolchains, strict=True)
+        ]
+        comparison = Comparing(job, sides, runner)
     else:
         sides = [Side(label, interpreter) for label, interpreter in interpreters_of(job, runner)]
         if len({each.interpreter and each.interpreter.prefixes for each in sides}) < len(sides):
@@ -124,7 +136,9 @@ class Comparing:
             raise UsageError("no benchmark matches", "check -k, and that the functions are named bench_*")
         targets = [cell for row in rows for cell in row.cells if isinstance(cell, Target)]
         check_options_apply(targets, self._options)
-        if not self._proof:
+        if self._sides[0].toolchain:
+            _check_compiled(targets, sources)
+        elif not self._proof:
             check_interpreted(targets)
         return rows
 
@@ -190,6 +204,15 @@ class Comparing:
         if shared := shared_file(new.target.name, old.reported, new.reported):
             noted.append(notices.one_after_the_other(f"both write and read {clean_text(shared)}"))
         return noted, bool(shared), proof.check if proof else None
+
+
+def _check_compiled(targets: Sequence[Target], sources: Sequence[Source]) -> None:
+    names = [each.name for each in targets if not each.build]
+    names += [each.where for each in sources if isinstance(each.where, str) and is_library(each.where)]
+    if names:
+        raise UsageError(
+            f"--toolchain does not compile {names[0]}, so the sides would be the same", "name a source file"
+        )
 
 
 def _id_of(row: Row) -> tuple[str, str | None]:

@@ -93,6 +93,9 @@ target_options: Callable[[Callable[..., Any]], Callable[..., Any]] = options(
         help="Another interpreter or environment. Twice: compare them.",
     ),
     click.option("--size", metavar="LIST", help="Sizes, such as 64,1K or 64..64K."),
+    click.option(
+        "--sweep", multiple=True, metavar="NAME=A,B,C", help="Measure at each value of a parameter."
+    ),
     click.option("-k", "pattern", metavar="PATTERN", help="Only the benchmarks whose names match."),
     click.option(
         "--events",
@@ -108,12 +111,28 @@ target_options: Callable[[Callable[..., Any]], Callable[..., Any]] = options(
     click.option("--trials", type=int, metavar="N", help="Time N single calls, for percentiles."),
     click.option("--jobs", type=int, metavar="N", help="The most replicates to run at once."),
     click.option("--seed", type=int, metavar="N", help="For input data and the order of samples."),
-    click.option("--cc", metavar="COMPILER", help="The compiler for native targets."),
+    click.option("--cc", multiple=True, metavar="COMPILER", help="The compiler for native targets."),
+    click.option(
+        "--toolchain",
+        multiple=True,
+        metavar="'CC FLAGS'",
+        help="A compiler and its flags. Twice: compare them.",
+    ),
     click.option("--cflags", multiple=True, metavar="FLAGS", help="Compiler flags, after -O2."),
     click.option("--ldflags", multiple=True, metavar="FLAGS", help="Libraries and sources to link."),
     click.option("--signature", metavar="PROTOTYPE", help="The C prototype of a library's symbol."),
     click.option("--arg", "arguments", multiple=True, metavar="NAME=VALUE", help="A native argument."),
-    click.option("--expect", metavar="VALUE", help="What the native function must return."),
+    click.option("--data", multiple=True, metavar="NAME=FILE", help="The content of a native buffer."),
+    click.option("--length", multiple=True, metavar="NAME=EXPR", help="The elements in a native buffer."),
+    click.option(
+        "--inputs",
+        type=click.Choice(["auto", "same", "varied", "cold"]),
+        metavar="POLICY",
+        help="Native buffers' content: auto, same, varied or cold.",
+    ),
+    click.option(
+        "--expect", metavar="VALUE", help="What a native function must return, or a condition on `result`."
+    ),
     click.option(
         "--profile", is_flag=True, help="Each function's own cost, and in a comparison, its change."
     ),
@@ -135,6 +154,7 @@ def job_of(given: dict[str, Any]) -> "Job":
         setup="\n".join(given["setup"]),
         asm_init=given["asm_init"],
         disassemble=given["disassemble"],
+        has_repeated_flags=len(given["cc"]) > 1 or len(given["cflags"]) > 1,
     )
     return job._replace(target_options=targets)
 
@@ -159,26 +179,13 @@ def _named_targets(given: dict[str, Any]) -> "list[AnyTarget]":
 
 def _keywords(given: dict[str, Any]) -> dict[str, Any]:
     """The flags, as the keywords of the Python interface."""
-    arguments = {}
-    for text in given["arguments"]:
-        name, _, value = (part.strip() for part in text.partition("="))
-        if not name or not value:
-            raise UsageError(f"--arg {text!r} is not NAME=VALUE", "write it as --arg rounds=20")
-        arguments[name] = value
-    plain: tuple[str, ...] = (
-        "events",
-        "budget",
-        "timeout",
-        "trials",
-        "cpus",
-        "seed",
-        "cc",
-        "signature",
-        "expect",
-    )
-    plain += ("jobs", "profile", "simulate", "kernel", "kernel_headers", "pytest", "asv", "python")
+    from cyclebench.api.jobs import Options
+
+    plain = {
+        name: value for name, value in given.items() if name in Options.__annotations__ and name != "setup"
+    }
     flags = {name: " ".join(given[name]) or None for name in ("cflags", "ldflags")}
-    return {**{name: given[name] for name in plain}, **flags, "arguments": arguments}
+    return {**plain, **flags, "cc": given["cc"][-1] if given["cc"] else None}
 
 
 def status_of(result: "Result") -> int:

@@ -74,6 +74,8 @@ class Benchmark(Displayable, kw_only=True):
     """Ratios of counts, such as `ipc`."""
     percentiles: dict[str, dict[str, Figure]] = {}
     """In latency mode: for `ns` and `cycles`, the figures `p50`, `p90`, `p99` and `p99.9`."""
+    inputs: Literal["same", "varied", "cold"] = "same"
+    """What a native function's buffers held from call to call."""
     call: str | None = None
     returned: str | None = None
     build: Build | None = None

@@ -59,7 +59,7 @@ USER_CYCLES = Notice(
 )
 LAZY_RESULT = Notice(
     "lazy-result",
-    "It returns a generator or a coroutine, so only creating that is timed; consume it, as with list().",
+    "It gives an iterator or a coroutine, so only creating that is timed; consume it, as with list().",
 )
 FIXED_HASH_SEED = Notice(
     "fixed-hash-seed",
@@ -110,11 +110,75 @@ def uneven(mean_ns: float, median_ns: float) -> Notice:
     )
 
 
-def slow_first_call(first_ns: float) -> Notice:
+_FRESH_INPUT = {
+    "native": "leave out --inputs same, and let a void setup_NAME() fill a buffer of ours instead of returning its own",
+    "statement": "make the input within the statement, or use a function with @cb.case(setup=..., fresh=True)",
+    "function": "give each call its own with @cb.case(setup=..., fresh=True)",
+    "live": "give each call its own with setup=... and fresh=True",
+    "pytest": "give each call its own with benchmark.pedantic(..., setup=...)",
+    "asv": "make the input in setup(), which runs before each call",
+}
+
+
+def slow_first_call(first_ns: float, form: str) -> Notice:
     return Notice(
         "slow-first-call",
-        f"The first call took {format_ns(first_ns, 2)}, far more than the rest. "
-        "If it changes or caches its input, give each call its own with fresh=True.",
+        f"The first call, of {format_ns(first_ns, 2)}, seems to have sorted, used up or cached its input, so the "
+        f"figure is for calls that have less to do. If that is not meant, {_FRESH_INPUT[form]}.",
+    )
+
+
+def drifting(is_rising: bool, form: str) -> Notice:
+    return Notice(
+        "drifting-cost",
+        f"The cost drifts {'up' if is_rising else 'down'} from call to call, so the figure depends on how many were "
+        f"made. If the calls change their input, {_FRESH_INPUT[form]}.",
+    )
+
+
+CACHED_IMPORT = Notice(
+    "cached-import",
+    "Only the first import loads a module, so this times a look-up. For the real cost, use "
+    "--command \"python -c 'import NAME'\".",
+)
+CONSTRUCTOR = Notice(
+    "constructor",
+    "It is a class, so this times making an instance. To time a method, call it from a function.",
+)
+
+# A native function's inputs
+
+_VARIED = "So every call gets new or restored content; --inputs same repeats one buffer."
+CHANGES_INPUT = Notice("input-dependent", f"It changes its own input. {_VARIED}")
+REPEATED_INPUT = Notice(
+    "repeated-input",
+    "A buffer that --data or a set-up fills has the same content in every call, and the branch predictor can learn "
+    "that. If the code branches on it, give it 256 KiB or more.",
+)
+NO_BUFFERS = unavailable("It takes no buffer of ours, so --inputs changes nothing.")
+
+
+def input_dependent(repeated_ns: float, varied_ns: float) -> Notice:
+    return Notice(
+        "input-dependent",
+        f"A call takes about {format_ns(repeated_ns, 2)} on one repeated input, and {format_ns(varied_ns, 2)} on new "
+        f"ones. {_VARIED}",
+    )
+
+
+def output_dependent(restored_ns: float, left_ns: float) -> Notice:
+    return Notice(
+        "input-dependent",
+        f"A call takes about {format_ns(restored_ns, 2)}, but {format_ns(left_ns, 2)} on what the last one left in "
+        f"its buffers. {_VARIED}",
+    )
+
+
+def fails_on_other_input(cause: str) -> Notice:
+    return Notice(
+        "repeated-input",
+        f"It failed when its buffers were renewed ({cause.rstrip('.')}), so every call gets the same ones, as the last "
+        "call left them. Make its input valid in a void setup_NAME() function, or use --inputs same.",
     )
 
 
@@ -222,6 +286,20 @@ CONTENDED = Notice(
 NO_SAVED_INTERVAL = Notice(
     "few-replicates", "A file has no interval for it. Measure it again with no --budget."
 )
+
+
+SAME_BUILD = Notice(
+    "same-build",
+    "Two sides are one build: --cflags join, and the last --cc wins. For a build on each side, name the target once "
+    "and give --toolchain twice, as in --toolchain 'gcc -O2' --toolchain 'clang -O3'.",
+)
+
+
+def unlike_inputs(old: str, new: str) -> Notice:
+    return Notice(
+        "different-inputs",
+        f"One file has --inputs {old} and the other {new}. Measure both with the same one.",
+    )
 
 
 def no_metric(label: str) -> Notice:

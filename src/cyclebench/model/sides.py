@@ -18,6 +18,8 @@ class Side(Struct, kw_only=True):
     """Whether it has edits beyond that commit."""
     python: str | None = None
     compiler: str | None = None
+    flags: list[str] = []
+    """The compiler's."""
     packages: dict[str, str] = {}
     """The version of each installed distribution that it imported."""
 

@@ -17,6 +17,7 @@ from cyclebench.runners.process import ProcessRunner
 from cyclebench.runners.runner import record_into
 from cyclebench.sampling.plan import DEFAULT_TIMEOUT_S, MAX_SECONDS, Settings, Task
 from cyclebench.targets.bodies import Provider
+from cyclebench.targets.bodies.first_call import FirstCallWatch, reached_by
 from cyclebench.targets.bodies.live import LiveCallable
 from cyclebench.targets.bodies.rounds import PedanticRounds, Rounds
 from cyclebench.targets.pytests import stand_in
@@ -40,7 +41,10 @@ class InTestFixture(BenchmarkFixture):
         """Call it here first, for its result and its exceptions, and then measure it in copies of this process."""
         __tracebackhide__ = True
         is_traced, modules = sys.gettrace() is not None, len(sys.modules)
+        given = [*settings.get("args", ()), *settings.get("kwargs", {}).values()]
+        settings["watch"] = FirstCallWatch([*given, *reached_by(function)])
         value, ticks, faults, did_io = _watched(lambda: call_once(function, settings))
+        settings["watch"].after_first_call()
         if did_io and len(sys.modules) != modules:  # That may only have been an import.
             value, _, _, did_io = _watched(lambda: call_once(function, settings))
         holds_state = (

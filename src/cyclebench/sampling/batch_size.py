@@ -66,7 +66,7 @@ async def survey(
         loop_ns = max(min(ticks), 1) * 1e9 / group.calibrator.hz / loops
         # Fresh inputs take time to make, which the batch's own time does not show.
         setup_ns = max(elapsed_s * 1e9 / len(ticks) / loops - loop_ns, 0) if loaded.fresh else 0.0
-        most = min(loaded.max_loops, max(int(max(allowance_s / 50, TRY_S) * 1e9 / (setup_ns or 1e-3)), 1))
+        most = min(loaded.max_loops, max(int(MAX_BATCH_NS / (setup_ns or 1e-3)), 1))
         wanted = min(math.ceil(target_ns / loop_ns), most, loops * MAX_GROWTH)
         if wanted <= 1.3 * loops and (
             confirming

@@ -31,6 +31,12 @@ class Measurement:
     next_look_s: float = 0.0
     profiled: dict[int, list[tuple[Readings, Profiled]]] = field(default_factory=dict)
     """By side. The frames are named once all are in."""
+    wants_varied: dict[int, bool] = field(default_factory=dict)
+    """For each side that `--inputs auto` has tried out."""
+    trying: tuple[int, str] | None = None
+    """The side and the policy, while it does."""
+    needs_same: bool = False
+    is_varied: bool = False
     done: bool = False
 
     def sides(self) -> list[int]:

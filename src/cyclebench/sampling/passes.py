@@ -148,6 +148,7 @@ async def report(
     # Fresh inputs are never reused, and a built-in suite knows its own state.
     if not loaded.fresh and not task.is_fixed and (task.in_suite or not task.sides[side].suite):
         readings.first_ticks, readings.first_faults = loaded.first_ticks, loaded.first_faults
+        readings.first_call = reported.outcome.first_call
     if reported.outcome.is_lazy:
         measurement.note(side, notices.LAZY_RESULT)
     return reported

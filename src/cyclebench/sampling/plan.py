@@ -1,5 +1,6 @@
 """What to measure, and how much time it may take."""
 
+import itertools
 from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
@@ -13,6 +14,7 @@ DEFAULT_TIMEOUT_S = 60.0
 MAX_SECONDS = 86_400
 MAX_TRIALS = 1_000_000
 MAX_SIDES = 64
+LEARNABLE_BYTES = 256 << 10
 SMALLER_TIMED_OUT = "not tried, since a smaller size timed out; raise --timeout"
 
 Progress = Callable[[int, int, str], None]
@@ -94,6 +96,20 @@ def merge_suites(plans: Iterable[Plan]) -> list[Plan]:
     return list(merged.values())
 
 
+def plan_swept_comparison(targets: Sequence[Target], sizes: Sequence[int] | None) -> Plan:
+    """Several targets are compared at each combination of swept values. A lone one's combinations are the sides."""
+    values: dict[str, dict[str, None]] = {}
+    for name, value in (pair for each in targets for pair in each.swept.items()):
+        values.setdefault(name, {})[value] = None
+    groups = [
+        [each for each in targets if each.swept.items() <= set(zip(values, combination, strict=True))]
+        for combination in itertools.product(*values.values())
+    ]
+    if any(len(sides) < 2 for sides in groups):
+        groups = [list(targets)]
+    return [task for sides in groups for task in plan_comparison(sides, sizes)]
+
+
 def plan_comparison(sides: Sequence[Target], sizes: Sequence[int] | None) -> Plan:
     if len(sides) > MAX_SIDES:
         raise UsageError(
@@ -111,6 +127,15 @@ def plan_comparison(sides: Sequence[Target], sizes: Sequence[int] | None) -> Pla
     return [Task(sides, size) for size in dict.fromkeys(own or defaults)] or [Task(sides, None)]
 
 
+def may_be_learnt(target: Target, size: int | None) -> bool:
+    """Whether it has a short input that never changes, where the user may expect otherwise."""
+    is_renewed = target.inputs in ("varied", "cold")
+    return target.inputs != "same" and any(
+        (each.file or (each.is_kept and is_renewed)) and (size or 0) * each.element_bytes < LEARNABLE_BYTES
+        for each in target.buffers
+    )
+
+
 def blank_side(task: Task, side: int, latency: bool) -> Side:
     """What a recording says of a side before anything is measured."""
     target, size = task.sides[side], task.size_of(side)
@@ -121,6 +146,7 @@ def blank_side(task: Task, side: int, latency: bool) -> Side:
         error=target.error,
         mode="latency" if latency and not task.is_fixed else "throughput",
         size=size,
+        inputs="varied" if target.inputs == "varied" else "cold" if target.inputs == "cold" else "same",
         group=target.group,
         side=target.side,
         build=target.build,
@@ -129,5 +155,7 @@ def blank_side(task: Task, side: int, latency: bool) -> Side:
         notices=[*target.notices, *([notices.unavailable(target.absent)] if target.absent else [])],
         disassembly=list(target.disassembly),
     )
+    benchmark.notices += [notices.REPEATED_INPUT] * may_be_learnt(target, size)
+    benchmark.info |= {"parameters": dict(target.swept)} if target.swept else {}
     benchmark.info |= {"value_unit": target.value_unit} if target.value_unit else {}
-    return Side(benchmark=benchmark, interpreted=target.provider.interpreted)
+    return Side(benchmark=benchmark, interpreted=target.provider.interpreted, form=target.provider.form)

@@ -56,7 +56,10 @@ def now_s() -> float:
 
 def launch_of(sides: Mapping[int, Target]) -> object:
     """All that fresh workers for these sides depend on."""
-    return [(side, each.provider.interpreted, each.project, each.interpreter) for side, each in sides.items()]
+    return [
+        (side, each.provider.interpreted, each.provider.static_tls_bytes, each.project, each.interpreter)
+        for side, each in sides.items()
+    ]
 
 
 class ChildWorkers:
@@ -228,13 +231,15 @@ class FreshWorkers(ChildWorkers):
         is_bare, our_path = not any(each.provider.interpreted for each in sides.values()), start.path
         for (interpreter, loader_environment), start.channels in alike.items():
             start.path = our_path[:1] if interpreter else our_path
+            environment = (
+                os.environ | dict(loader_environment) | dict(interpreter.environment if interpreter else ())
+            )
+            if tls_bytes := max(each.provider.static_tls_bytes for each in sides.values()):
+                tunables = [environment.get("GLIBC_TUNABLES"), f"glibc.rtld.optional_static_tls={tls_bytes}"]
+                environment["GLIBC_TUNABLES"] = ":".join(filter(None, tunables))
             launch = Launch(
                 [*self._launcher(), *self._command(interpreter, is_bare)],
-                {
-                    **os.environ,
-                    **dict(loader_environment),
-                    **dict(interpreter.environment if interpreter else ()),
-                },
+                environment,
                 start.modules,
                 our_path[0],
             )

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from cyclebench.analysis.raw_samples import Readings
 from cyclebench.analysis.select import clean_samples, is_judged_by_canary
 from cyclebench.model import notices
-from cyclebench.sampling import fixed, passes, profile_pass, survey
+from cyclebench.sampling import fixed, input_policy, passes, profile_pass, survey
 from cyclebench.sampling.failures import blame
 from cyclebench.sampling.host import Failure
 from cyclebench.sampling.measurement import Measurement
@@ -111,6 +111,8 @@ class Replicates:
             job.end_workers()
             if visit.measurement.long_replicate == "running":
                 visit.measurement.long_replicate = "wanted"
+            if input_policy.excuse(failure, visit.measurement):
+                return
             if failure.while_loading and not job.is_alone:
                 self.overlap.forbid()  # It may only have met another replicate.
             else:
@@ -155,6 +157,7 @@ class Replicates:
         await job.group.load(task, sides, QUIET_S * needs_quiet, patience_s)
         if measurement.waited_to_load and self._host.now_s() - start_s > LOCK_PATIENCE_S:
             measurement.load_again("patiently")  # It is as slow alone.
+        await input_policy.apply(job.group, measurement)
         return job.group
 
     async def _sample_fixed(self, visit: _Visit, group: WorkerGroup) -> None:

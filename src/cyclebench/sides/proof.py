@@ -9,7 +9,7 @@ from pathlib import Path
 from cyclebench.errors import WrongCodeError
 from cyclebench.sides.trees import Tree
 from cyclebench.targets.bodies.native import NativeCode
-from cyclebench.targets.native.compiler import inputs_of
+from cyclebench.targets.native.build_cache import inputs_of
 from cyclebench.targets.target import Target
 from cyclebench.worker.messages import Reported
 from cyclebench.worker.redirect import is_project_file

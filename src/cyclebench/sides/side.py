@@ -90,6 +90,8 @@ class Side(NamedTuple):
     """A revision has one."""
     lent: Sequence[str] = ()
     """The checkout's ignored files that it sees."""
+    toolchain: tuple[str, Sequence[str]] | None = None
+    """A compiler and its flags."""
 
     def name_of(self, path: str) -> Path | None:
         """A path's place in the project, if it is in the checkout or in this side's tree."""
@@ -113,8 +115,11 @@ class Side(NamedTuple):
         """By id, before -k. The ids are those that `run` gives in the checkout."""
         tree, project = self.tree, project_of(self.tree) if self.tree else None
         named, where = self._located(source)
+        compiler, flags = self.toolchain or (options.cc, ())
         own = options._replace(
-            cflags=self._moved(options.cflags),
+            cc=compiler,
+            moved=(str(tree.checkout), str(tree.root)) if tree else None,
+            cflags=self._moved([*options.cflags, *flags]),
             ldflags=self._moved(options.ldflags),
             interpreter=self.interpreter,
         )
@@ -146,6 +151,7 @@ class Side(NamedTuple):
         described = model.Side(
             name=self.label,
             compiler=next((each.build.compiler for each in targets if each.build), None),
+            flags=next((each.build.flags for each in targets if each.build), []),
             packages=versions_of({name for each in reports for name in each.packages}, path),
         )
         if any(each.provider.interpreted for each in targets):

@@ -26,11 +26,13 @@ def case(
     sizes: Iterable[int] | str | None = None,
     args: Sequence[object] = (),
     kwargs: Mapping[str, object] | None = None,
+    inputs: Iterable[object] | None = None,
 ) -> Callable[[F], F]:
     """Give a benchmark function its settings. The function itself is returned unchanged.
 
     The value of `setup()` is the first argument, before `args`; with `fresh`, each call gets its own.
     Neither is timed. The function and `setup` get each of `sizes` if they have a `size` parameter.
+    Instead of a set-up, `inputs` are the first argument of successive calls, in turn.
     """
     settings: dict[str, object] = {
         "setup": setup,
@@ -38,7 +40,9 @@ def case(
         "args": tuple(args),
         "kwargs": dict(kwargs or {}),
     }
-    check_setup(setup, fresh)
+    if inputs is not None:
+        settings["inputs"] = list(inputs)
+    check_settings(settings)
     if sizes is not None:
         from cyclebench.units import to_sizes
 
@@ -51,7 +55,12 @@ def case(
     return attach if function is None else attach(function)
 
 
-def check_setup(setup: object, fresh: bool) -> None:
+def check_settings(settings: Mapping[str, Any]) -> None:
+    setup, fresh = settings.get("setup"), settings.get("fresh")
+    if "inputs" in settings and not settings["inputs"]:
+        raise UsageError("inputs is empty", "give a list of values")
+    if "inputs" in settings and setup is not None:
+        raise UsageError("inputs and setup would both give the first argument", "choose one")
     if setup is not None and not callable(setup):
         raise UsageError(f"setup is a {type(setup).__name__}", "give a function that returns the input")
     if fresh and setup is None:
@@ -86,12 +95,32 @@ def size_use(function: object, filled: int = 0) -> str:
 
 def size_uses(function: object, settings: Mapping[str, Any]) -> tuple[str, str]:
     """How the function, and how its setup, use the size."""
-    filled = len(settings.get("args", ())) + (settings.get("setup") is not None)
     given = "size" in settings.get("kwargs", ())
-    return "none" if given else size_use(function, filled), size_use(settings.get("setup"))
+    return "none" if given else size_use(function, _filled(settings)), size_use(settings.get("setup"))
 
 
-def describe(name: str, function: object, settings: Mapping[str, Any]) -> Found:
+def _filled(settings: Mapping[str, Any]) -> int:
+    return len(settings.get("args", ())) + (settings.get("setup") is not None or "inputs" in settings)
+
+
+def _keywords_of(function: Any, filled: int = 0) -> list[str]:
+    import inspect
+
+    try:
+        parameters = list(inspect.signature(function).parameters.values())
+    except (TypeError, ValueError):
+        return []
+    return [
+        each.name
+        for at, each in enumerate(parameters)
+        if each.kind == each.KEYWORD_ONLY or (each.kind == each.POSITIONAL_OR_KEYWORD and at >= filled)
+    ]
+
+
+def describe(name: str, function: object, settings: Mapping[str, Any], lists_parameters: bool) -> Found:
     uses = size_uses(function, settings)
     use: SizeUse = "required" if "required" in uses else "optional" if "optional" in uses else "none"
-    return Found(name, use, list(settings.get("sizes", ())))
+    found = Found(name, use, list(settings.get("sizes", ())), is_class=isinstance(function, type))
+    if lists_parameters:
+        found.parameters = _keywords_of(function, _filled(settings)), _keywords_of(settings.get("setup"))
+    return found

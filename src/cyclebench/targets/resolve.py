@@ -9,7 +9,7 @@ from pathlib import Path
 
 from cyclebench.errors import UsageError
 from cyclebench.targets.folders import source_files
-from cyclebench.targets.python import file_targets, module_targets, statement_target
+from cyclebench.targets.python import file_targets, module_targets, statement_targets
 from cyclebench.targets.target import Assembly, Inspect, Statement, Suite, Target, TargetOptions, selected
 from cyclebench.text import did_you_mean
 
@@ -36,7 +36,7 @@ def resolve(
 ) -> list[Target]:
     """Every target that `named` stands for, before -k."""
     if isinstance(named, Statement):
-        return [statement_target(named.text, options.setup, as_text=bool(options.interpreter))]
+        return statement_targets(named.text, options)
     if isinstance(named, Suite):
         from cyclebench.targets.project_suites import suite_cases
 
@@ -53,13 +53,13 @@ def resolve(
         files = benchmark_files(Path(source))
         targets = [each for path in files for each in _file(path, None, options, inspect)]
     elif is_library(source):
-        from cyclebench.targets.native.library import library_target
+        from cyclebench.targets.native.library import library_targets
 
-        return [library_target(source, function, options, inspect)]
+        return library_targets(source, function, options, inspect)
     elif os.path.isfile(source):
         targets = _file(Path(source), function, options, inspect)
     elif function and _MODULE.fullmatch(source) and not source.endswith(SOURCE_SUFFIXES):
-        targets = module_targets(source, function, inspect)
+        targets = module_targets(source, function, options.sweeps, inspect)
     elif "::" in named and os.path.isfile(named.partition("::")[0]):
         raise UsageError(f"{named} is a pytest node id", f"use --pytest {shlex.quote(shlex.quote(named))}")
     else:
@@ -137,15 +137,15 @@ def _read(path: Path) -> bytes:
 
 def _file(path: Path, function: str | None, options: TargetOptions, inspect: Inspect) -> list[Target]:
     if path.suffix == ".py":
-        return file_targets(path, function, inspect)
+        return file_targets(path, function, options.sweeps, inspect)
     if path.suffix in ASSEMBLY_SUFFIXES:
         from cyclebench.targets.native.library import assembly_targets
 
-        return assembly_targets(path, function, options)
+        return assembly_targets(path, function, options, inspect)
     if path.suffix in SOURCE_SUFFIXES:
         from cyclebench.targets.native.source import source_targets
 
-        return source_targets(path, function, options, path.suffix in CXX_SUFFIXES)
+        return source_targets(path, function, options, path.suffix in CXX_SUFFIXES, inspect)
     hint = "saved results go to `report` or `compare`" if path.suffix == ".json" else _FORMS
     raise UsageError(f"{path} is not a Python, C, C++ or assembly source", hint)
 

@@ -6,10 +6,13 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from cyclebench.model import Build, Notice
 from cyclebench.targets.bodies import Found, Provider
+from cyclebench.targets.bodies.native import NativeCode
 from cyclebench.targets.bodies.project import Project
 
 if TYPE_CHECKING:
-    from cyclebench.targets.bodies import SizeUse
+    from cyclebench.targets.bodies import Inputs, SizeUse
+    from cyclebench.targets.bodies.buffers import Buffer
+    from cyclebench.targets.sweeps import Value
 
 DEFAULT_SIZE = 1024
 
@@ -46,6 +49,8 @@ class Target(NamedTuple):
     call: Sequence[str | None] = ()
     """A native function's call for the report, in pieces; None stands for the size."""
     parameters: Sequence[str] = ()
+    """A native function's."""
+    swept: Mapping[str, str] = {}
     disassembly: Sequence[str] = ()
     listed: tuple[str, Sequence[int | None]] = "", ()
     """The library that was disassembled, and the address of each line of that."""
@@ -72,6 +77,20 @@ class Target(NamedTuple):
         """Whether its suite says what to call, so that we choose only the number of replicates."""
         return bool(self.rounds or self.value_unit)
 
+    @property
+    def buffers(self) -> "Sequence[Buffer]":
+        return self.provider.buffers if isinstance(self.provider, NativeCode) else ()
+
+    @property
+    def inputs(self) -> "Inputs":
+        return self.provider.inputs if isinstance(self.provider, NativeCode) else "same"
+
+    def with_inputs(self, policy: "Inputs") -> "Target":
+        """Once `auto` has chosen."""
+        if self.inputs != "auto":
+            return self
+        return self._replace(provider=NativeCode(**{**vars(self.provider), "inputs": policy}))
+
     def sizes(self, wanted: Sequence[int] | None) -> Sequence[int | None]:
         """The sizes to measure at, given those that the user asked for."""
         if self.size_use == "none":
@@ -79,6 +98,12 @@ class Target(NamedTuple):
         if self.size_use == "fixed":
             return self.own_sizes
         return wanted or self.own_sizes or [DEFAULT_SIZE if self.size_use == "required" else None]
+
+
+class DataFile(NamedTuple):
+    name: str
+    """As it is called in ids."""
+    path: str
 
 
 class TargetOptions(NamedTuple):
@@ -93,6 +118,14 @@ class TargetOptions(NamedTuple):
     signature: str | None = None
     arguments: Mapping[str, str] = {}
     expect: str | None = None
+    inputs: "Inputs" = "auto"
+    data: Mapping[str, DataFile] = {}
+    lengths: Mapping[str, str] = {}
+    sweeps: Mapping[str, "Sequence[Value]"] = {}
+    has_repeated_flags: bool = False
+    """Whether --cc or --cflags came twice, which may have been meant as a build for each side."""
+    moved: tuple[str, str] | None = None
+    """The checkout, and the copy of it that this side is built in."""
     asm_init: str = ""
     disassemble: bool = False
     profile: bool = False

@@ -18,11 +18,12 @@ if TYPE_CHECKING:
     from typing import Any
 
     from cyclebench.counters.spec import Spec
-    from cyclebench.targets.bodies import Found
+    from cyclebench.targets.bodies import Found, Writes
     from cyclebench.worker.evidence import Watcher
     from cyclebench.worker.messages import (
         Allocations,
         Channel,
+        FindWrites,
         Hello,
         Inspect,
         Load,
@@ -31,6 +32,7 @@ if TYPE_CHECKING:
         Report,
         Request,
         Search,
+        UseInputs,
     )
     from cyclebench.worker.profiler import Profiler
 
@@ -94,7 +96,9 @@ class Commands:
         if request.watch:
             self._watch()
         self._shift_heap(leave_holes=True)
-        return Context(request.size, request.seed, self._layout, request.latency, request.hz)
+        return Context(
+            request.size, request.seed, self._layout, request.latency, request.hz, self._channel.side
+        )
 
     def begin(self, body: Body, request: Load) -> Loaded:
         """Make a body's first call."""
@@ -121,6 +125,12 @@ class Commands:
             body.value,
             body.runs_elsewhere,
         )
+
+    def useinputs(self, request: UseInputs) -> None:
+        self.body.use_inputs(request.policy)
+
+    def findwrites(self, request: FindWrites) -> Writes:
+        return self.body.writes(lambda: self.run_once("first"))
 
     def finish(self) -> list[float]:
         """Close the body, and give the seconds for a call in each of its latest samples."""

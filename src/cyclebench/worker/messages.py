@@ -10,7 +10,7 @@ if TYPE_CHECKING:
     from typing import Generic, TypeVar
 
     from cyclebench.counters.spec import Spec
-    from cyclebench.targets.bodies import Ended, Found, Outcome, Provider  # noqa: F401
+    from cyclebench.targets.bodies import Ended, Found, Inputs, Outcome, Provider, Writes  # noqa: F401
     from cyclebench.targets.bodies.project import Project
 
     Code = tuple[str, str, int]
@@ -129,6 +129,16 @@ class Load(Request["Loaded | Ended"]):
     watch: bool = False
     """Whether to note the files that it opens. That slows it for good, so nothing is timed afterwards."""
     hz: float = 1e9
+
+
+class UseInputs(Request[None]):
+    """For a native function under `auto`."""
+
+    policy: Inputs
+
+
+class FindWrites(Request["Writes"]):
+    """Straight after `Load`."""
 
 
 class Unload(Request["Ended"]):

@@ -37,10 +37,7 @@ class Batches(Request[None]):
 
     batches: list[tuple[str, int]]
     layout: int | None = None
-
-
-class Preparation(Request[None]):
-    """Count what it takes to make one call's input, which limits the length of a batch."""
+    counts_inputs: bool = False
 
 
 class SimulatedCommands(Commands):
@@ -71,12 +68,7 @@ class SimulatedCommands(Commands):
             self._pad(lambda size_bytes: 8 + hash((request.layout, size_bytes)) % 16)
         for role, loops in request.batches:
             self.beat()
-            run, prepare = self.body.runners[role]
-            inputs = prepare(loops) if prepare else ()
-            _core.simulate_batch(run, loops if isinstance(run, int) else iter(inputs), LABEL)
-
-    def preparation(self, request: Preparation) -> None:
-        _core.simulate_batch(self.body.runners["body"][1] or int, 1, LABEL)
+            _core.simulate_batch(self.body.runners[role], loops, LABEL, request.counts_inputs)
 
 
 def main() -> NoReturn:

@@ -94,6 +94,18 @@ def _per_unit(benchmark: Benchmark) -> str:
     return format_number(benchmark.cycles.value / benchmark.size)
 
 
+def _rate(benchmark: Benchmark) -> str:
+    ns = benchmark.ns
+    if (
+        benchmark.info.get("unit") != "byte"
+        or not benchmark.size
+        or not ns
+        or benchmark.has_notice("below-resolution")
+    ):
+        return ""
+    return format_number(benchmark.size / ns.value * 1000, 3) if ns.value > 0 else ""
+
+
 def _costs(members: list[Benchmark], names: Names, title: str) -> Table:
     sources = {each.cycles.source for each in members if each.cycles}
 
@@ -113,6 +125,8 @@ def _costs(members: list[Benchmark], names: Names, title: str) -> Table:
         units = {str(each.info["unit"]) for each in per_unit}
         title_unit = min(units) if len(units) == 1 else "unit"
         cells[f"cycles/{title_unit}"] = lambda each: _per_unit(each) if each.info.get("unit") else ""
+    if any(map(_rate, members)):
+        cells["MB/s"] = _rate
     for key in ("published", "retries", "level"):
         if any(key in each.info for each in members):
             cells[key] = lambda each, key=key: _info(each.info.get(key, ""))  # type: ignore[misc]
@@ -183,9 +197,23 @@ def _calls(benchmarks: list[Benchmark]) -> list[Block]:
     """The last call of each target, which in a sweep is the largest."""
     last = {(each.id, each.side): each for each in benchmarks if each.call}
     texts = (
-        f"{each.call} returned {each.returned}" if each.returned else f"{each.call}" for each in last.values()
+        f"{each.call}{f' returned {each.returned}' * bool(each.returned)}{_inputs(each, benchmarks)}"
+        for each in last.values()
     )
     return [Line(text, "dim") for text in dict.fromkeys(texts)]
+
+
+def _inputs(benchmark: Benchmark, benchmarks: list[Benchmark]) -> str:
+    """The policy, for a function that takes a buffer. `auto` chooses at each size."""
+    sizes: dict[str, list[str]] = {}
+    for each in (
+        each for each in benchmarks if (each.id, each.side) == (benchmark.id, benchmark.side) and each.samples
+    ):
+        sizes.setdefault(each.inputs, []).append(format_size(each.size or 0))
+    if not sizes or "=<" not in (benchmark.call or ""):
+        return ""
+    said = (policy + f" at {', '.join(own)}" * (len(sizes) > 1) for policy, own in sizes.items())
+    return f"; inputs: {' and '.join(said)}"
 
 
 def _legend(benchmarks: list[Benchmark]) -> list[Block]:

@@ -1,6 +1,7 @@
 """The same benchmarks before and after: across revisions, environments or saved files."""
 
 import math
+import shlex
 from collections.abc import Callable, Sequence
 
 from msgspec.structs import replace
@@ -79,11 +80,10 @@ def _described(side: Side, sides: Sequence[Side]) -> str:
     facts = []
     if side.commit and not side.commit.startswith(side.name):
         facts.append(side.commit[:10] + " with uncommitted changes" * side.uncommitted)
-    facts += [
-        getattr(side, field)
-        for field in ("python", "compiler")
-        if getattr(side, field) and len({getattr(each, field) for each in sides}) > 1
-    ]
+    if side.python and len({each.python for each in sides}) > 1:
+        facts.append(side.python)
+    if side.compiler and len({(each.compiler, *each.flags) for each in sides}) > 1:
+        facts.append(f"{side.compiler} with {shlex.join(side.flags)}" if side.flags else side.compiler)
     unlike = [
         f"{name} {version}"
         for name, version in side.packages.items()

@@ -16,9 +16,9 @@ from cyclebench.suites import SUITES, rng
 from cyclebench.targets.bodies import Provider
 from cyclebench.targets.native import snippet
 from cyclebench.targets.native.binding import Binding, bind
+from cyclebench.targets.native.calls import binding_target
 from cyclebench.targets.native.driver import driver_source
 from cyclebench.targets.native.signature import Signature
-from cyclebench.targets.native.source import binding_target
 from cyclebench.targets.resolve import SOURCE_SUFFIXES, benchmark_files, is_library, split_target
 from cyclebench.targets.target import Assembly, Target, TargetOptions, selected
 from cyclebench.text import clean_text, did_you_mean
@@ -209,6 +209,8 @@ class _File:
                 raise UsageError(
                     f"{name} returns a long double, which a module cannot take", "return a double"
                 )
+            if binding.condition:
+                raise UsageError("--expect takes only a plain value with --kernel", "give the number")
             symbol = f"cb_{self._name}_{list(self._bindings).index(name)}"
             found.append(binding_target(where, binding, KernelSymbol(symbol, options.expect)))
         return found
@@ -229,7 +231,7 @@ class _File:
                 f"static void cb{number}_{hook}(uint64_t, void **, char *);" for hook in ("bind", "result")
             ]
             lines += [f"static void cb{number}_{role}(uint64_t);" for role in ("body", "empty", "nothing")]
-        lines.append(driver_source(list(self._bindings.values())))
+        lines.append(driver_source(list(self._bindings.values()), rotates=False))
         lines += [self._descriptor(number, each) for number, each in enumerate(self._bindings.values())]
 
         removed, added = FPU_FLAGS[machine] if self.source.fpu_flags else ((), ())

@@ -7,7 +7,7 @@ from cyclebench.runners.simulator.events import Counts
 from cyclebench.runners.simulator.process import SimulatedWorker
 from cyclebench.targets.target import Target
 from cyclebench.worker.messages import Load, Loaded, Profiled
-from cyclebench.worker.simulated import Batches, Instrument, Preparation
+from cyclebench.worker.simulated import Batches, Instrument
 
 # Lengths come from counts and never from time, so that every run makes the same calls.
 BATCH_INSTRUCTIONS = 5_000_000
@@ -40,9 +40,8 @@ def simulate(
     worker.ask(Instrument(True, ("body", control) if is_python else ()))
 
     # The simulated caches start empty, so this batch and the next also fill them.
-    (once,) = worker.counted(1, Batches([("body", 1)]))
-    (preparation,) = worker.counted(1, Preparation())
-    loops = loops_for(once.counts["Ir"] + preparation.counts["Ir"], loaded.max_loops)
+    (once,) = worker.counted(1, Batches([("body", 1)], counts_inputs=True))
+    loops = loops_for(once.counts["Ir"], loaded.max_loops)
     is_long = once.counts["Ir"] > 4 * BATCH_INSTRUCTIONS
     warm_up = [(role, loops + 1) for role in ([control] if is_long else [control, "body"])]
     worker.counted(len(warm_up), Batches(warm_up))

@@ -6,12 +6,16 @@ from cyclebench.plain_data import PlainData
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Callable, Iterable
+    from collections.abc import Callable, Sequence
     from typing import Any, Literal, Protocol
 
     SizeUse = Literal["none", "optional", "required", "fixed"]
-    Prepare = Callable[[int], Iterable[object]]
-    Runner = tuple[int | Callable[[Any], object], Prepare | None]
+    Run = int | Callable[[Any], object]
+    Runner = tuple[Run, object] | tuple[Run, object, int]
+    """A loop; what prepares its inputs, if anything; and how many calls may follow one preparation."""
+    Inputs = Literal["same", "varied", "cold", "auto", "restored", "left"]
+    """The last two are for `auto` to try: the first content each time, and the content that the last call left."""
+    FirstCall = Literal["", "spent", "changed", "imported"]
 
     class Harness(Protocol):
         """What a suite's framework calls. Each case, and the final None, gets one `end_case` or `fail`."""
@@ -49,6 +53,7 @@ class Context(PlainData):
     """For addresses: the same on every side, and different in each replicate. 0 in the caller's own process."""
     latency: bool
     hz: float = 1e9
+    side: int = 0
 
 
 class Found(PlainData):
@@ -64,6 +69,9 @@ class Found(PlainData):
     """If so, it names a part of a suite that could not be imported."""
     skipped: str | None = None
     """If so, it names a part that skipped itself whole."""
+    parameters: tuple[Sequence[str], Sequence[str]] = (), ()
+    """Those of the function and of its set-up that --sweep may set, if they were asked for."""
+    is_class: bool = False
 
 
 class Ended(PlainData):
@@ -81,6 +89,16 @@ class Outcome(PlainData):
     tally: tuple[str, float] | None = None
     """A suite's own count, with its name."""
     is_lazy: bool = False
+    first_call: FirstCall = ""
+    """What set it apart: it used up or filled something for good, changed a large input for good, or imported."""
+
+
+class Writes(PlainData):
+    """What a native function does to its buffers."""
+
+    any: bool
+    to_input: bool
+    """Whether what it writes depends on what was there before."""
 
 
 class Provider(PlainData):
@@ -91,6 +109,10 @@ class Provider(PlainData):
     is_suite = False
     """Whether it is a case of a project's suite, whose framework must be in control: `drive` then replaces `load`."""
     preloads = tuple[str, ...]()
+    form = "function"
+    """How the user wrote it, which decides what advice can work: see `slow_first_call` in model/notices.py."""
+    static_tls_bytes = 0
+    """The room that the loader must set aside for its thread-locals."""
 
     @property
     def is_live(self) -> bool:
@@ -144,6 +166,13 @@ class Body:
 
     def settle(self) -> None:
         """Called once the first call has been made."""
+
+    def use_inputs(self, policy: Inputs) -> None:
+        raise NotImplementedError
+
+    def writes(self, call: Callable[[], object]) -> Writes:
+        """`call` makes one call of the `first` role."""
+        raise NotImplementedError
 
     def outcome(self) -> Outcome:
         """Raises BenchmarkError if the target went wrong."""

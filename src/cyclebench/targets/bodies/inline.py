@@ -1,6 +1,7 @@
 """Compiles a Python statement into a loop."""
 
 import ast
+import contextlib
 from collections.abc import Mapping
 from types import CodeType
 from typing import Any
@@ -18,15 +19,47 @@ class StatementText(Provider):
 
     text: str
     setup: str
+    swept: Mapping[str, object] = {}
+
+    form = "statement"
 
     def load(self, context: Context) -> Body:
-        return compile_statement(self.text, self.setup).load(context)
+        return compile_statement(self.text, self.setup, swept=self.swept).load(context)
 
 
-def compile_statement(text: str, setup: str, namespace: Mapping[str, Any] | None = None) -> StatementCode:
+def compile_statement(
+    text: str,
+    setup: str,
+    namespace: Mapping[str, Any] | None = None,
+    swept: Mapping[str, object] | None = None,
+) -> StatementCode:
     tree, code = _compile(text, "<statement>")
     is_async = bool(code.co_flags & _CO_COROUTINE)
-    return StatementCode(_compile(setup, "<setup>")[1], _inline(tree, is_async), is_async, namespace)
+    prepared, loop, first_loop = _compile(setup, "<setup>")[1], _inline(tree, is_async), None
+    last = tree.body[-1] if tree.body else None
+    if isinstance(last, ast.Expr | ast.Assign) and isinstance(last.value, ast.Call | ast.GeneratorExp):
+        last.value = ast.copy_location(
+            ast.Call(ast.Name("_cb_look", ast.Load()), [last.value], []), last.value
+        )
+        first_loop = _inline(ast.fix_missing_locations(tree), is_async, "_cb_look")
+    return StatementCode(prepared, loop, is_async, namespace, first_loop, dict(swept or {}))
+
+
+def only_imports(text: str) -> bool:
+    def imports(node: ast.stmt) -> bool:
+        called = (
+            ast.unparse(node.value.func)
+            if isinstance(node, ast.Expr) and isinstance(node.value, ast.Call)
+            else ""
+        )
+        return isinstance(node, ast.Import | ast.ImportFrom) or called.endswith(
+            ("__import__", "import_module")
+        )
+
+    with contextlib.suppress(UsageError):  # Another interpreter may know more syntax.
+        statements = _compile(text, "<statement>")[0].body
+        return bool(statements) and all(map(imports, statements))
+    return False
 
 
 def _compile(text: str, what: str) -> tuple[ast.Module, CodeType]:
@@ -41,9 +74,9 @@ def _compile(text: str, what: str) -> tuple[ast.Module, CodeType]:
         raise UsageError(f"the {what[1:-1]} {text!r} is not valid Python", str(error)) from None
 
 
-def _inline(statement: ast.Module, is_async: bool) -> CodeType:
+def _inline(statement: ast.Module, is_async: bool, *names: str) -> CodeType:
     """The loop, with the statement's tree in it: pasting text would indent multi-line strings too."""
-    tree = ast.parse(loop_source("pass", is_async, ["_cb_globals"]))
+    tree = ast.parse(loop_source("pass", is_async, ["_cb_globals", *names]))
     ast.increment_lineno(tree, 1 + max((node.end_lineno or 0 for node in statement.body), default=0))
     function = tree.body[0]
     assert isinstance(function, ast.FunctionDef | ast.AsyncFunctionDef)

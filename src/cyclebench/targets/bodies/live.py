@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
+from itertools import cycle, islice
+
 from cyclebench.targets.bodies import Body, Context, Outcome, Provider
+from cyclebench.targets.bodies.first_call import FirstCallWatch, is_lazy, reached_by
 from cyclebench.targets.bodies.loops import Loops, repeated
 from cyclebench.targets.case import size_uses
 
@@ -11,11 +14,7 @@ if TYPE_CHECKING:
     from collections.abc import Callable, Iterable, Mapping
     from typing import Any
 
-# Fresh inputs all exist at once, and should not outgrow the caches.
-MAX_FRESH_INPUTS = 1024
-
 _FUNCTION = type(lambda: None)
-_GENERATOR = type(each for each in "")
 
 
 class CallableBody(Body):
@@ -31,14 +30,20 @@ class CallableBody(Body):
         self.fresh = bool(settings.get("fresh"))
         sized = {} if context.size is None else {"size": context.size}
         function_use, setup_use = size_uses(function, settings)
+        swept, for_setup = settings.get("swept", ({}, {}))
         self._setup = settings.get("setup")
-        self._setup_keywords = {} if setup_use == "none" else sized
-        self._keywords = {**settings.get("kwargs", {}), **({} if function_use == "none" else sized)}
+        self._setup_keywords = {**for_setup, **({} if setup_use == "none" else sized)}
+        self._keywords = {**settings.get("kwargs", {}), **swept, **({} if function_use == "none" else sized)}
         self._arguments = list(settings.get("args", ()))
-        if self.fresh:
-            self.max_loops = MAX_FRESH_INPUTS
-        elif self._setup:
+        if self._setup and not self.fresh:
             self._arguments.insert(0, self._make_input())
+        rotated = settings.get("inputs", ())
+        self._takes_input = self.fresh or bool(rotated)
+        # A loop goes round all of them, so that every sample has the same mix.
+        self.calls_per_loop = len(rotated) if rotated and not context.latency else 1
+        self._rotations = (cycle(rotated), cycle(rotated)) if rotated else None
+        reached = [*self._arguments, *self._keywords.values(), *rotated, *reached_by(function)]
+        self._watch = settings.get("watch") or FirstCallWatch(() if self.fresh else reached)
         super().__init__({"first": (self._call_once, self._inputs)})
 
     def _make_input(self) -> object:
@@ -46,20 +51,29 @@ class CallableBody(Body):
         value = self._setup(**self._setup_keywords)
         return self._loops.wait(value) if hasattr(type(value), "cr_frame") else value
 
-    def _inputs(self, calls: int) -> Iterable[object]:
-        return [self._make_input() for _ in range(calls)] if self.fresh else repeated(calls)
+    def _inputs(self, loops: int) -> Iterable[object]:
+        if self._rotations:
+            return islice(self._rotations[0], loops * self.calls_per_loop)
+        return [self._make_input()] if self.fresh else repeated(loops)
+
+    def _blanks(self, loops: int) -> Iterable[object]:
+        if self._rotations:
+            return islice(self._rotations[1], loops * self.calls_per_loop)
+        return [None] if self.fresh else repeated(loops)
 
     def _call_once(self, inputs: Iterable[object]) -> None:
-        result = self._function(*(inputs if self.fresh else ()), *self._arguments, **self._keywords)
+        given = [*islice(inputs, self._takes_input), *self._arguments]
+        result = self._function(*given, **self._keywords)
         # Judged by the result, since a lambda or a decorator hides `async def`.
         self._is_async = hasattr(type(result), "__await__")
         if self._is_async:
-            self._loops.wait(result)
-        self._is_lazy = isinstance(result, _GENERATOR) or hasattr(type(result), "ag_frame")
+            result = self._loops.wait(result)
+        self._is_lazy = is_lazy(result) and not any(result is each for each in given)
+        self._watch.after_first_call()
 
     def settle(self) -> None:
         values: dict[str, object] = {f"a{index}": value for index, value in enumerate(self._arguments)}
-        passed = ["_cb_input"] * self.fresh + list(values)
+        passed = ["_cb_input"] * self._takes_input + list(values)
         parameters = list(passed)
         if all(_is_plain_name(name) and name not in passed for name in self._keywords):
             for index, (name, value) in enumerate(self._keywords.items()):
@@ -75,16 +89,17 @@ class CallableBody(Body):
         def loop_over(function: object) -> Callable[[Any], object]:
             return self._loops.of(call, self._is_async, {**values, "function": function})
 
-        blanks = (lambda calls: [None] * calls) if self.fresh else repeated
-        self.runners["body"] = loop_over(self._function), self._inputs
-        self.runners["overhead"] = self._loops.of("pass", self._is_async), blanks
+        # Each set-up runs just before its own call, since it may reset what the call before changed.
+        stretch = 1 if self.fresh else self.max_loops
+        self.runners["body"] = loop_over(self._function), self._inputs, stretch
+        self.runners["overhead"] = self._loops.of("pass", self._is_async), self._blanks, stretch
         if isinstance(getattr(self._function, "__func__", self._function), _FUNCTION):
             defined: dict[str, object] = {}
             exec(f"{'async ' * self._is_async}def empty({', '.join(parameters)}): pass", defined)
-            self.runners["empty"] = loop_over(defined["empty"]), blanks
+            self.runners["empty"] = loop_over(defined["empty"]), self._blanks, stretch
 
     def outcome(self) -> Outcome:
-        return Outcome(is_lazy=self._is_lazy and not self._is_async)
+        return Outcome(is_lazy=self._is_lazy, first_call=self._watch.finding())
 
     def close(self) -> None:
         self._loops.close()
@@ -99,9 +114,13 @@ def _is_plain_name(name: str) -> bool:
 class LiveCallable(Provider):
     function: Callable[..., object]
     settings: Mapping[str, Any]
-    """The keywords of `@cb.case`, and from pytest an `event_loop` and an `earlier_call`."""
+    """The keywords of `@cb.case`, and from pytest an `event_loop`, an `earlier_call` and the `watch` that saw it."""
 
     is_live = True
+
+    @property
+    def form(self) -> str:  # type: ignore[override]
+        return "pytest" if "watch" in self.settings else "live"
 
     def load(self, context: Context) -> Body:
         if context.layout and isinstance(self.function, _FUNCTION):

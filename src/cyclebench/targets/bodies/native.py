@@ -2,18 +2,19 @@
 
 from __future__ import annotations
 
-import os
-
 from cyclebench import _core
 from cyclebench.errors import BenchmarkError, UsageError
-from cyclebench.targets.bodies import Body, Context, Found, Outcome, Provider
+from cyclebench.targets.bodies import Body, Context, Found, Outcome, Provider, Writes
+from cyclebench.targets.bodies.buffers import Buffer, Buffers, check_fit
+from cyclebench.targets.bodies.first_call import FirstCallWatch
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Sequence
+    from collections.abc import Callable, Sequence
 
-MIN_BUFFER_BYTES = 4096
-LINE_BYTES = 64
+    from cyclebench.targets.bodies import Inputs, Runner
+
+_CHECK_ARGUMENTS = "check its arguments (--arg), or an error path would be timed"
 
 
 class NativeCode(Provider):
@@ -24,17 +25,47 @@ class NativeCode(Provider):
     latency_roles: dict[str, str]
     """The symbol for each role, in batches and for single calls."""
     hooks: Sequence[str] = ()
-    buffers: Sequence[tuple[int, str]] = ()
-    """The element size and the fill of each."""
+    buffers: Sequence[Buffer] = ()
     calls_per_loop: int = 1
     expect: str | None = None
     symbol: tuple[str, str] | None = None
     """A library and a function in it, if the driver calls by address."""
+    inputs: Inputs = "same"
 
-    interpreted = False
+    interpreted, form = False, "native"
 
     def load(self, context: Context) -> Body:
         return NativeBody(self, context)
+
+    def hook(self, name: str, size: int | None = 0, pointers: Sequence[int] = ()) -> str:
+        return _core.call_hook(self.address(name), size or 0, list(pointers))
+
+    def address(self, name: str) -> int:
+        return _symbol(self.library, self.prefix + name)
+
+    def lengths(self, size: int | None) -> list[int]:
+        return [
+            int(self.hook(f"length{index}", size)) if each.has_length else size or 0
+            for index, each in enumerate(self.buffers)
+        ]
+
+
+class BufferLengths(Provider):
+    """Inspecting it checks that a function's buffers fit in memory, where only its own code can say how long they are."""
+
+    code: NativeCode
+    sizes: Sequence[int | None]
+
+    interpreted = False
+
+    @property
+    def static_tls_bytes(self) -> int:  # type: ignore[override]
+        return self.code.static_tls_bytes
+
+    def inspect(self) -> list[Found]:
+        for size in self.sizes:
+            check_fit(self.code.buffers, self.code.lengths(size))
+        return []
 
 
 class LibrarySymbol(Provider):
@@ -54,70 +85,85 @@ class NativeBody(Body):
     warm_up_s = 0.0015
 
     def __init__(self, code: NativeCode, context: Context) -> None:
-        self._code = code
+        self._code, self._size = code, context.size
         self._returned: str | None = None
-        self._owners: list[object] = []
-        _check_fits(sum(size for size, _ in code.buffers) * (context.size or 0))
-        pointers = [
-            self._buffer(index, size, fill, context) for index, (size, fill) in enumerate(code.buffers)
-        ]
-        if code.symbol:
-            pointers.append(_symbol(*code.symbol))
+        self._buffers = Buffers(code.buffers, code.lengths(context.size), context)
         if "bind" in code.hooks:
-            _core.call_hook(self._address("bind"), context.size or 0, pointers)
-        roles = code.latency_roles if context.latency else code.roles
+            code.hook(
+                "bind",
+                context.size,
+                self._buffers.addresses + ([_symbol(*code.symbol)] if code.symbol else []),
+            )
+        if code.inputs != "same":
+            self._buffers.keep()
+        self._watch = FirstCallWatch(self._buffers.views if code.inputs == "same" else ())
+        self._roles = code.latency_roles if context.latency else code.roles
+        self._has_first_content = True
         self.calls_per_loop = 1 if context.latency else code.calls_per_loop
-        self.counts_over_empty = "empty" in roles
-        super().__init__({role: (self._address(name), None) for role, name in roles.items()})
-
-    def _buffer(self, index: int, element_bytes: int, fill: str, context: Context) -> int:
-        size_bytes = max((context.size or 0) * element_bytes, MIN_BUFFER_BYTES)
-        slack_bytes = LINE_BYTES * (1 + hash((context.layout, index)) % 64)
-        address, owner = _core.random_buffer(size_bytes, fill, hash((context.seed, index)), slack_bytes)
-        self._owners.append(owner)
-        return address
-
-    def _address(self, name: str) -> int:
-        return _symbol(self._code.library, self._code.prefix + name)
+        self.counts_over_empty = "empty" in self._roles
+        self._plain: dict[str, Runner] = {
+            role: (code.address(name), None) for role, name in self._roles.items()
+        }
+        super().__init__(self._plain)
 
     def settle(self) -> None:
         self._returned = self._check_result("its first call")
+        self._watch.after_first_call()
+        if self._code.inputs in ("varied", "cold"):
+            self.use_inputs(self._code.inputs)
+
+    def use_inputs(self, policy: Inputs) -> None:
+        self.fresh = policy != "same"
+        self._has_first_content = policy not in ("varied", "cold") or all(
+            each.is_kept for each in self._code.buffers
+        )
+        if policy == "same":
+            self._buffers.restore()
+            self.runners = self._plain
+            return
+        rows, stretch = self._buffers.rows(policy == "cold")
+        self._code.hook("rotate", 0, [rows])
+        renewal = self._buffers.renewal(policy)
+        self.runners = self._plain | {
+            role: (self._code.address(f"rotating_{name}"), renewal if role == "body" else None, stretch)
+            for role, name in self._roles.items()
+            if role != "first"
+        }
+
+    def writes(self, call: Callable[[], object]) -> Writes:
+        return self._buffers.writes(call)
 
     def outcome(self) -> Outcome:
-        self._check_result("a later call")
+        if self._has_first_content:
+            self._check_result("a later call")
         # A suite's own account of its calls: `name=number`, or a reason why they cannot count.
-        text = _core.call_hook(self._address("tally"), 0, []) if "tally" in self._code.hooks else ""
+        text = self._code.hook("tally") if "tally" in self._code.hooks else ""
         name, equals, number = text.partition("=")
         if text and not equals:
             raise BenchmarkError(text)
-        return Outcome(self._returned, (name, float(number)) if text else None)
+        return Outcome(
+            self._returned, (name, float(number)) if text else None, first_call=self._watch.finding()
+        )
 
     def _check_result(self, when: str) -> str | None:
-        if "result" not in self._code.hooks:
+        code = self._code
+        if "result" not in code.hooks:
             return None
-        returned = _core.call_hook(self._address("result"), 0, [])
-        if error := unexpected_result(when, returned, self._code.expect):
-            raise error
+        returned = code.hook("result")
+        if "unmet" not in code.hooks:
+            if error := unexpected_result(when, returned, code.expect):
+                raise error
+        elif code.hook("unmet", self._size):
+            raise BenchmarkError(
+                f"{when} returned {returned}, which does not meet --expect {code.expect}", _CHECK_ARGUMENTS
+            )
         return returned or None
-
-
-def _check_fits(size_bytes: int) -> None:
-    """The kernel would grant the memory, and then kill something for it."""
-    memory_bytes = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
-    if size_bytes > memory_bytes / 2:
-        raise UsageError(
-            f"its buffers need {size_bytes >> 20:,} MiB, over half of this machine's memory",
-            "use a smaller --size",
-        )
 
 
 def unexpected_result(call: str, returned: str, expected: str | None) -> BenchmarkError | None:
     if expected is None or _same_value(returned, expected):
         return None
-    return BenchmarkError(
-        f"{call} returned {returned}, not the expected {expected}",
-        "check its arguments (--arg), or an error path would be timed",
-    )
+    return BenchmarkError(f"{call} returned {returned}, not the expected {expected}", _CHECK_ARGUMENTS)
 
 
 def _same_value(returned: str, expected: str) -> bool:

@@ -22,6 +22,9 @@ class PythonFunction(Provider):
     shown: str
     name: str | None
     """None stands for every `bench_*` function."""
+    swept: tuple[dict[str, object], dict[str, object]] = {}, {}
+    """Keywords for the function, and for its set-up."""
+    lists_parameters: bool = False
 
     @property
     def source(self) -> str:
@@ -29,13 +32,16 @@ class PythonFunction(Provider):
 
     def load(self, context: Context) -> Body:
         function = _find(_import(self.where), self.name or "", self.shown)
-        return CallableBody(function, settings_of(function), context)
+        return CallableBody(function, {**settings_of(function), "swept": self.swept}, context)
 
     def inspect(self) -> list[Found]:
         module = _import(self.where)
         names = [self.name] if self.name else _benchmarks_in(module)
         functions = {name: _find(module, name, self.shown) for name in names}
-        return [describe(name, function, settings_of(function)) for name, function in functions.items()]
+        return [
+            describe(name, function, settings_of(function), self.lists_parameters)
+            for name, function in functions.items()
+        ]
 
 
 def _benchmarks_in(module: ModuleType) -> list[str]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from cyclebench.targets.bodies import Body, Context, Outcome, Provider
+from cyclebench.targets.bodies.first_call import is_lazy
 from cyclebench.targets.bodies.live import CallableBody
 from cyclebench.targets.bodies.loops import Loops, repeated
 
@@ -87,8 +88,8 @@ class RoundsBody(Body):
 
     def outcome(self) -> Outcome:
         self._rounds.end()
-        result = type(self._rounds.results[0])
-        return Outcome(is_lazy=any(hasattr(result, name) for name in ("__await__", "gi_frame", "ag_frame")))
+        result = self._rounds.results[0]
+        return Outcome(is_lazy=is_lazy(result) or hasattr(type(result), "__await__"))
 
 
 class PedanticRounds(Provider):

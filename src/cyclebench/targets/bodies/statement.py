@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import sys
 
-from cyclebench.targets.bodies import Body, Context, Provider
+from cyclebench.targets.bodies import Body, Context, Outcome, Provider
+from cyclebench.targets.bodies.first_call import FirstCallWatch, is_lazy
 from cyclebench.targets.bodies.loops import Loops, repeated
 
 TYPE_CHECKING = False
@@ -22,6 +23,11 @@ class StatementCode(Provider):
     is_async: bool
     namespace: Mapping[str, Any] | None = None
     """The caller's variables."""
+    first_loop: CodeType | None = None
+    """For the first call, if the statement ends in a value that may be an iterator: it hands that to `_cb_look`."""
+    swept: Mapping[str, object] = {}
+
+    form = "statement"
 
     @property
     def is_live(self) -> bool:
@@ -42,6 +48,7 @@ class StatementBody(Body):
             namespace = vars(module)
         if context.size is not None:
             namespace["size"] = context.size
+        namespace.update(statement.swept)
         if pending := eval(statement.setup, namespace):
             self._loops.wait(pending)
         # A copy of the code, because a forked worker would otherwise find it at its parent's address.
@@ -49,7 +56,24 @@ class StatementBody(Body):
         constants = tuple(each.replace() if isinstance(each, type(code)) else each for each in code.co_consts)
         body = self._loops.start(code.replace(co_consts=constants), namespace, namespace), repeated
         overhead = self._loops.of("pass", statement.is_async), repeated
-        super().__init__({"first": body, "body": body, "overhead": overhead})
+        self._is_lazy, first = False, body
+        if statement.first_loop:
+            first = self._loops.start(statement.first_loop, namespace, namespace, self._look), repeated
+        loop = next(each for each in constants if isinstance(each, type(code)))
+        self._watch = FirstCallWatch(
+            namespace[name] for name in loop.co_names + loop.co_varnames if name in namespace
+        )
+        super().__init__({"first": first, "body": body, "overhead": overhead})
+
+    def _look(self, value: object) -> object:
+        self._is_lazy = is_lazy(value)
+        return value
+
+    def settle(self) -> None:
+        self._watch.after_first_call()
+
+    def outcome(self) -> Outcome:
+        return Outcome(is_lazy=self._is_lazy, first_call=self._watch.finding())
 
     def close(self) -> None:
         self._loops.close()

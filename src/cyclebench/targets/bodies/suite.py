@@ -41,7 +41,7 @@ class SuiteCase(Provider):
 class PytestCase(SuiteCase):
     arguments: list[str]
 
-    preloads = ("pytest", "asyncio")
+    preloads, form = ("pytest", "asyncio"), "pytest"
 
     def drive(self, harness: Harness) -> None:
         from importlib.util import find_spec
@@ -56,7 +56,7 @@ class PytestCase(SuiteCase):
 class AsvCase(SuiteCase):
     folder: str
 
-    preloads = ("asv_runner.discovery",)
+    preloads, form = ("asv_runner.discovery",), "asv"
 
     def drive(self, harness: Harness) -> None:
         from cyclebench.targets.asv.driver import Driver

@@ -1,14 +1,21 @@
 """Decides what each parameter of a native function is given. Nothing is guessed."""
 
+import os
 import re
 from collections.abc import Mapping
 from typing import Any, Literal, NamedTuple
 
 from cyclebench.errors import UsageError
+from cyclebench.targets.bodies.buffers import Buffer
 from cyclebench.targets.native.signature import CType, Parameter, Signature
-from cyclebench.targets.target import DEFAULT_SIZE, TargetOptions
+from cyclebench.targets.sweeps import combinations, texts_of
+from cyclebench.targets.target import DEFAULT_SIZE, DataFile, TargetOptions
 
 _USES_SIZE = re.compile(r"\bsize\b")
+_PLAIN_VALUE = re.compile(
+    r"[-+]?(0x[\da-f]+|0b[01]+|0o[0-7]+|[\d_.]+(e[-+]?\d+)?|inf|nan)|(non-)?null|nullptr|true|false",
+    re.IGNORECASE,
+)
 
 
 class Argument(NamedTuple):
@@ -16,6 +23,9 @@ class Argument(NamedTuple):
     source: Literal["buffer", "size", "expression", "setup"]
     value: str = ""
     """A C expression, or the set-up function's name."""
+    data: DataFile | None = None
+    length: str | None = None
+    """For a buffer: what it holds, and its number of elements, where the user gave those."""
 
 
 class Binding(NamedTuple):
@@ -25,6 +35,31 @@ class Binding(NamedTuple):
     arguments: list[Argument]
     setups: list[tuple[Signature, list[int | None]]]
     """Each untimed function in calling order, with its arguments: a position in `arguments`, or the size."""
+    expect: str | None = None
+    swept: Mapping[str, str] = {}
+
+    @property
+    def condition(self) -> str | None:
+        """--expect in C, unless it is a plain value."""
+        if self.expect is None or _PLAIN_VALUE.fullmatch(self.expect.strip()):
+            return None
+        return self.expect if re.search(r"\bresult\b", self.expect) else f"result == ({self.expect})"
+
+    def wanted_buffers(self) -> list[Buffer]:
+        set_up = {position for _, given in self.setups for position in given}
+        return [
+            Buffer(*kind, each.length is not None, each.data and each.data.path, position in set_up)
+            for position, each in enumerate(self.arguments)
+            if each.source == "buffer" and (kind := each.parameter.type.buffer())
+        ]
+
+    def chosen(self) -> dict[str, str]:
+        """What the user gave, since other values make another benchmark."""
+        return {
+            each.parameter.name: each.data.name if each.data else each.value
+            for each in self.arguments
+            if each.source == "expression" or each.data
+        }
 
     def buffers(self) -> list[tuple[int, str]]:
         """The element size and fill of each buffer, in the order of the parameters."""
@@ -35,22 +70,45 @@ class Binding(NamedTuple):
         """The call for the report, in pieces; None stands for the size."""
         pieces: list[str | None] = [f"{self.function.name}("]
         for position, each in enumerate(self.arguments):
-            value = {"buffer": "<buffer>", "setup": f"{each.value}()"}.get(each.source, each.value)
+            value = {
+                "buffer": f"<{each.data.name if each.data else 'buffer'}>",
+                "setup": f"{each.value}()",
+            }.get(each.source, each.value)
             pieces += [", " * bool(position), f"{each.parameter.name}=", None if _is_size(each) else value]
         return [*pieces, ")"]
 
     def needs_size(self) -> bool:
-        return any(_mentions_size(each) for each in self.arguments) or any(
-            None in given for _, given in self.setups
+        expressions = " ".join(each.length or "" for each in self.arguments)
+        return (
+            any(_mentions_size(each) for each in self.arguments)
+            or any(None in given for _, given in self.setups)
+            or bool(_USES_SIZE.search(f"{expressions} {self.condition}"))
         )
 
     def size_fields(self) -> dict[str, Any]:
         """The fields of a Target that say how it uses the size."""
         buffers = self.buffers()
-        if not self.needs_size():
+        filed = [(each.file, each.element_bytes) for each in self.wanted_buffers() if each.file]
+        own_sizes = [os.path.getsize(file) // element_bytes for file, element_bytes in filed[:1]]
+        if not self.needs_size() and not filed:
             return {"size_use": "optional" if buffers else "none"}
-        unit = "unit" if not buffers else "byte" if all(size == 1 for size, _ in buffers) else "element"
-        return {"size_use": "required", "unit": unit}
+        sized = [size for _, size in filed[:1]] or [
+            each.element_bytes for each in self.wanted_buffers() if not each.has_length
+        ]
+        unit = "unit" if not sized else "byte" if set(sized) == {1} else "element"
+        return {"size_use": "required", "unit": unit, "own_sizes": own_sizes}
+
+
+def bind_swept(function: Signature, others: Mapping[str, Signature], options: TargetOptions) -> list[Binding]:
+    found = []
+    for combination in combinations(options.sweeps, [each.name for each in function.parameters]):
+        arguments = {**options.arguments, **{name: each.text for name, each in combination.items()}}
+        found.append(
+            bind(function, others, options._replace(arguments=arguments))._replace(
+                swept=texts_of(combination)
+            )
+        )
+    return found
 
 
 def bind(function: Signature, others: Mapping[str, Signature], options: TargetOptions) -> Binding:
@@ -62,7 +120,13 @@ def bind(function: Signature, others: Mapping[str, Signature], options: TargetOp
         if parameter.name in options.arguments:
             chosen[parameter.name] = Argument(parameter, "expression", options.arguments[parameter.name])
             continue
-        if setup and setup.returns.kind != "void":
+        if parameter.name in options.data or parameter.name in options.lengths:
+            chosen[parameter.name] = _given_buffer(function, parameter, options)
+            # One that fills the buffer or returns another would undo what the user asked for.
+            setup = (
+                None if parameter.name in options.data or (setup and setup.returns.kind != "void") else setup
+            )
+        elif setup and setup.returns.kind != "void":
             chosen[parameter.name] = Argument(parameter, "setup", setup.name)
         elif parameter.type.buffer():
             chosen[parameter.name] = Argument(parameter, "buffer")
@@ -88,12 +152,30 @@ def bind(function: Signature, others: Mapping[str, Signature], options: TargetOp
             f"{function.name} returns no number or pointer for --expect to check", "leave it out"
         )
     arguments = [chosen[each.name] for each in function.parameters]
-    _check_sizes_fit(function, arguments, options)
     # Those that return a value come first, so that the others can fill or use it.
     setups.sort(
         key=lambda setup: not any(each.source == "setup" and each.value == setup.name for each in arguments)
     )
-    return Binding(function, arguments, [(each, _bind_setup(each, setups, arguments)) for each in setups])
+    binding = Binding(
+        function, arguments, [(each, _bind_setup(each, setups, arguments)) for each in setups], options.expect
+    )
+    _check_sizes_fit(binding, options)
+    return binding
+
+
+def _given_buffer(function: Signature, parameter: Parameter, options: TargetOptions) -> Argument:
+    name, data, kind = parameter.name, options.data.get(parameter.name), parameter.type.buffer()
+    if not kind:
+        raise UsageError(
+            f"--{'data' if data else 'length'} {name}: in {function.name}, that is no pointer to a scalar",
+            f"give it a value with --arg, or a setup_{name}() function",
+        )
+    if data and os.path.getsize(data.path) % kind[0]:
+        raise UsageError(
+            f"--data {name}: {data.name} does not hold a whole number of {kind[0]}-byte elements",
+            "check the file",
+        )
+    return Argument(parameter, "buffer", data=data, length=options.lengths.get(name))
 
 
 def _is_size(argument: Argument) -> bool:
@@ -107,7 +189,11 @@ def _mentions_size(argument: Argument) -> bool:
 def _fed_by(returned: CType, function: Signature, chosen: Mapping[str, Argument]) -> Parameter | None:
     """The parameter that takes the value of the function's own set-up: the first free one of that kind."""
     free = [each for each in function.parameters if each.name not in chosen]
-    buffers = [each.parameter for each in chosen.values() if each.source == "buffer"]
+    buffers = [
+        each.parameter
+        for each in chosen.values()
+        if each.source == "buffer" and not (each.data or each.length)
+    ]
     if returned.is_integer:
         return None  # A status, as like as not.
     return next((each for each in free + buffers if each.type.kind == returned.kind), None)
@@ -117,13 +203,19 @@ def _give_size(function: Signature, chosen: dict[str, Argument], options: Target
     """A lone integer parameter gets the size, as does the one that --arg left over when --size is given."""
     integers = [each for each in function.parameters if each.type.is_integer]
     free = [each for each in integers if each.name not in chosen]
-    left_over = options.sizes and not any(_mentions_size(each) for each in chosen.values())
+    left_over = (options.sizes or options.data) and not any(_mentions_size(each) for each in chosen.values())
     if len(free) == 1 and (len(integers) == 1 or left_over):
         chosen[free[0].name] = Argument(free[0], "size")
 
 
-def _check_sizes_fit(function: Signature, arguments: list[Argument], options: TargetOptions) -> None:
-    largest = max(options.sizes or [DEFAULT_SIZE])
+def _check_sizes_fit(binding: Binding, options: TargetOptions) -> None:
+    function, arguments, in_file = binding.function, binding.arguments, binding.size_fields().get("own_sizes")
+    largest = max(options.sizes or in_file or [DEFAULT_SIZE])
+    if in_file and largest > in_file[0]:
+        raise UsageError(
+            f"{function.name}: the size {largest:,} is beyond the end of its --data",
+            f"use --size {in_file[0]} or less",
+        )
     for name, described in (each.parameter for each in arguments if _is_size(each)):
         limit = (1 << (8 * described.size_bytes - (described.kind == "signed"))) - 1
         if described.is_integer and largest > limit:

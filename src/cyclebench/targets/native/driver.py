@@ -6,6 +6,10 @@ For each function, the driver exports these under a prefix:
     result(size, pointers, text)   prints what the last call returned
     body(calls), empty(calls)      the same loop over the function and over an empty one
     nothing(calls)                 returns at once
+    rotating_body(calls), ...      the same three, in which each call takes its buffers from a row of a table
+    rotate(size, pointers, text)   gives them that table
+    lengthN(size, pointers, text)  prints the number of elements of buffer N, if --length gives it
+    unmet(size, pointers, text)    prints something unless the last result meets --expect's condition
 
 The loop calls through a pointer that the compiler cannot see, so the call is never inlined, hoisted or deleted.
 """
@@ -17,6 +21,8 @@ from cyclebench.targets.bodies.native import NativeCode
 from cyclebench.targets.native.binding import Argument, Binding
 from cyclebench.targets.native.signature import Signature
 from cyclebench.targets.target import TargetOptions
+
+OURS = "<cyclebench driver>"
 
 _PRELUDE = """\
 #line 1 "<cyclebench driver>"
@@ -47,10 +53,12 @@ _FORMATS = {
 }
 
 
-def driver_source(bindings: Sequence[Binding], cxx: bool = False, by_address: bool = False) -> str:
+def driver_source(
+    bindings: Sequence[Binding], cxx: bool = False, by_address: bool = False, rotates: bool = True
+) -> str:
     """The driver. The functions are already declared, or with `by_address` follow the buffers in `pointers`."""
     writers = (_Writer(each, f"cb{number}_", cxx, by_address) for number, each in enumerate(bindings))
-    return _PRELUDE + "".join(writer.source() for writer in writers)
+    return _PRELUDE + "".join(writer.source(rotates) for writer in writers)
 
 
 def driver_code(library: object, number: int, binding: Binding, options: TargetOptions) -> NativeCode:
@@ -61,10 +69,16 @@ def driver_code(library: object, number: int, binding: Binding, options: TargetO
         # In a batch the call overlaps the body, so it cannot be subtracted. A fenced single call's can.
         roles={"first": "body", "body": "body", "overhead": "nothing", "empty": "empty"},
         latency_roles={"first": "body", "body": "body", "overhead": "empty"},
-        hooks=["bind", "result"],
-        buffers=binding.buffers(),
+        hooks=["bind", "result", *["unmet"] * bool(binding.condition)],
+        buffers=binding.wanted_buffers(),
         expect=options.expect,
+        inputs=options.inputs if binding.buffers() else "same",
     )
+
+
+def _users(flag: str, expression: str) -> str:
+    """The compiler's messages about it name the flag."""
+    return f'(\n#line 1 "{flag}"\n{expression}\n)\n#line 1 "{OURS}"\n'
 
 
 class _Writer:
@@ -72,7 +86,7 @@ class _Writer:
         self.binding, self.prefix, self.cxx, self.by_address = binding, prefix, cxx, by_address
         self.function = binding.function
 
-    def source(self) -> str:
+    def source(self, rotates: bool) -> str:
         prefix, returns = self.prefix, self.function.returns
         lines = [self._pointer_type(), f"static {prefix}pointer {prefix}function;"]
         lines += [self._storage(position, each) for position, each in enumerate(self.binding.arguments)]
@@ -91,11 +105,31 @@ class _Writer:
             *self._loop("empty"),
             f'CB_EXPORT {prefix}nothing(uint64_t cb_calls) {{ __asm__ __volatile__(""); }}',
         ]
+        for index, each in enumerate(each for each in self.binding.arguments if each.source == "buffer"):
+            if each.length:
+                length = _users(f"--length {each.parameter.name}", each.length)
+                lines.append(f"CB_EXPORT {prefix}length{index}{hook} {{")
+                lines.append(f'__builtin_snprintf(cb_text, 64, "%lld", (long long){length}); }}')
+        if condition := self.binding.condition:
+            # A signed size, so that a negative result is less than it.
+            lines += [
+                f"CB_EXPORT {prefix}unmet(long long size, void **cb_pointers, char *cb_text) {{",
+                f"{self._result_type()} result = {prefix}last;",
+                f"if (!{_users('--expect', condition)}) cb_text[0] = '!'; }}",
+            ]
+        if rotates and self.binding.buffers():
+            lines += [
+                f"static void **{prefix}rows;",
+                f"CB_EXPORT {prefix}rotate{hook} {{ {prefix}rows = (void **)cb_pointers[0]; }}",
+                *self._loop("body", rotates=True),
+                *self._loop("empty", rotates=True),
+                f'CB_EXPORT {prefix}rotating_nothing(uint64_t cb_calls) {{ __asm__ __volatile__(""); }}',
+            ]
         return "\n".join(lines) + "\n"
 
     def _pointer_type(self) -> str:
         if not self.by_address:
-            return f"typedef __typeof__(&{self.function.name}) {self.prefix}pointer;"
+            return f"typedef {'decltype' if self.cxx else '__typeof__'}(&{self.function.name}) {self.prefix}pointer;"
         parameters = ", ".join(each.type.spelling for each in self.function.parameters) or "void"
         return f"typedef {self.function.returns.spelling or 'void'} (*{self.prefix}pointer)({parameters});"
 
@@ -145,7 +179,11 @@ class _Writer:
                 for setup, given in self.binding.setups
                 if setup.name == argument.value
             )
-        return "size" if argument.source == "size" else f"({argument.value})"
+        return (
+            "size"
+            if argument.source == "size"
+            else _users(f"--arg {argument.parameter.name}", argument.value)
+        )
 
     def _setup_call(self, setup: Signature, given: list[int | None]) -> str:
         return f"{setup.name}({', '.join('size' if each is None else self._stored(each) for each in given)})"
@@ -174,21 +212,28 @@ class _Writer:
             lines.append(self._assign(fed[0]) if fed else f"{self._setup_call(setup, given)};")
         return lines
 
-    def _loop(self, role: str) -> list[str]:
+    def _loop(self, role: str, rotates: bool = False) -> list[str]:
         prefix, returns, arguments = self.prefix, self.function.returns, self.binding.arguments
         target = f"{prefix}function" if role == "body" else f"({prefix}pointer)cb_empty_function"
-        lines = [f"CB_EXPORT {prefix}{role}(uint64_t cb_calls) {{", f"{prefix}pointer cb_call = {target};"]
+        lines = [
+            f"CB_EXPORT {prefix}{'rotating_' * rotates}{role}(uint64_t cb_calls) {{",
+            f"{prefix}pointer cb_call = {target};",
+        ]
         lines += [
             f"{prefix}t{at} cb_a{at} = {prefix}a{at};"
             for at, each in enumerate(arguments)
             if each.parameter.type.is_scalar
         ]
+        buffers = [at for at, each in enumerate(arguments) if each.source == "buffer" and rotates]
+        lines += [f"void **cb_row = {prefix}rows;"] * rotates
+        next_row = "".join(f"cb_a{at} = ({prefix}t{at})*cb_row++; " for at in buffers)
         passed = self._passed(
             lambda at: f"cb_a{at}" if arguments[at].parameter.type.is_scalar else self._stored(at)
         )
         # The x87 stack and a class's destructor both need a real result, which an empty function lacks.
         if role == "empty" and (returns.kind == "other" or returns.spelling == "long double"):
             lines[1:], call, after = ["void (*cb_call)(void) = cb_empty_function;"], "cb_call();", ""
+            next_row = ""
         elif returns.is_scalar:
             lines.append(f"{self._result_type()} cb_result = {prefix}last;")
             # "X" keeps the value wherever it is. A pure function's call would otherwise be dropped.
@@ -202,7 +247,7 @@ class _Writer:
             after = ""
         return [
             *lines,
-            f'for (; cb_calls; cb_calls--) {{ __asm__ __volatile__("" : "+r"(cb_call)); {call} }}',
+            f'for (; cb_calls; cb_calls--) {{ __asm__ __volatile__("" : "+r"(cb_call)); {next_row}{call} }}',
             after,
             "}",
         ]

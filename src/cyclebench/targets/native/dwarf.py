@@ -38,6 +38,24 @@ def read_signatures(library: Path, wanted: Callable[[str], bool]) -> tuple[list[
     return list(dict.fromkeys(signature for _, signature in sorted(found, key=lambda each: each[0]))), names
 
 
+def signature_behind(library: Path, pointer: str) -> Signature | None:
+    """Of the function whose address a global variable starts with."""
+    with library.open("rb") as file:
+        elf: Any = ELFFile(file)
+        (variable,) = elf.get_section_by_name(".symtab").get_symbol_by_name(pointer)
+        addresses = [
+            each["r_addend"]
+            for section in elf.iter_sections("SHT_RELA")
+            for each in section.iter_relocations()
+            if each["r_offset"] == variable["st_value"]
+        ]
+        for unit in elf.get_dwarf_info().iter_CUs():
+            for entry in _definitions(unit.get_top_DIE()):
+                if _attribute(entry, "DW_AT_low_pc") in addresses:
+                    return _signature(entry)
+    return None
+
+
 def _definitions(scope: Entry) -> Iterator[Entry]:
     for entry in scope.iter_children():
         if entry.tag == "DW_TAG_subprogram" and {"DW_AT_low_pc", "DW_AT_ranges"} & entry.attributes.keys():

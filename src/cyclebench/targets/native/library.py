@@ -8,20 +8,22 @@ from pathlib import Path
 from cyclebench.errors import UsageError
 from cyclebench.machine.project import project_path
 from cyclebench.targets.bodies.native import LibrarySymbol
-from cyclebench.targets.native.binding import bind
+from cyclebench.targets.native.binding import bind_swept
+from cyclebench.targets.native.calls import driver_targets, with_one_line_errors
 from cyclebench.targets.native.compiler import build_library, find_compiler
-from cyclebench.targets.native.driver import driver_code, driver_source
+from cyclebench.targets.native.driver import driver_source
 from cyclebench.targets.native.flags import DEFAULT_FLAGS, LIBRARY_FLAGS, debug_flags, link_flags
 from cyclebench.targets.native.prototype import parse_prototype
 from cyclebench.targets.native.signature import VOID, Signature
-from cyclebench.targets.native.source import binding_target
 from cyclebench.targets.target import Inspect, Target, TargetOptions
 from cyclebench.text import did_you_mean
 
 SYMBOL_PREFIX = "_" if sys.platform == "darwin" else ""
 
 
-def library_target(library: str, symbol: str | None, options: TargetOptions, inspect: Inspect) -> Target:
+def library_targets(
+    library: str, symbol: str | None, options: TargetOptions, inspect: Inspect
+) -> list[Target]:
     """A function in a library, given by its path or by a soname that the loader can find."""
     if symbol is None:
         raise UsageError(f"{library} is a library", f"name a function in it, as in {library}:SYMBOL")
@@ -34,10 +36,12 @@ def library_target(library: str, symbol: str | None, options: TargetOptions, ins
             f"{where} does not say what {symbol} takes",
             f"give --signature 'int {symbol}(const void *data, size_t n)'",
         )
-    return _by_address(where, (library, symbol), parse_prototype(options.signature, symbol), options)
+    return _by_address(where, (library, symbol), parse_prototype(options.signature, symbol), options, inspect)
 
 
-def assembly_targets(path: Path, function: str | None, options: TargetOptions) -> list[Target]:
+def assembly_targets(
+    path: Path, function: str | None, options: TargetOptions, inspect: Inspect
+) -> list[Target]:
     """The named label, or else every `bench_*` label. Each is `void f(void)` unless --signature says more."""
     compiler = find_compiler(options.cc)
     flags = [*debug_flags(options), *options.cflags, "-x", "assembler-with-cpp"]
@@ -65,24 +69,27 @@ def assembly_targets(path: Path, function: str | None, options: TargetOptions) -
     flags += ["-include", str(path.absolute())]
     library = build_library(compiler, str(path), flags, ("aliases.S", aliases), links, not options.ldflags)
     return [
-        _by_address(
+        target._replace(build=compiler.describe([*options.cflags, *options.ldflags]))
+        for name in names
+        for target in _by_address(
             project_path(path),
             (str(library), f"cb_{name}"),
             parse_prototype(options.signature, name) if options.signature else Signature(name, VOID),
             options,
-        )._replace(build=compiler.describe([*options.cflags, *options.ldflags]))
-        for name in names
+            inspect,
+        )
     ]
 
 
 def _by_address(
-    where: str, function: tuple[str, str], signature: Signature, options: TargetOptions
-) -> Target:
-    compiler, binding = find_compiler(options.cc), bind(signature, {}, options)
-    source = ("driver.c", driver_source([binding], by_address=True))
-    driver = build_library(
-        compiler, f"the call to {signature.name}", [*DEFAULT_FLAGS, *LIBRARY_FLAGS], source, link_flags()
+    where: str, function: tuple[str, str], signature: Signature, options: TargetOptions, inspect: Inspect
+) -> list[Target]:
+    compiler, bindings = find_compiler(options.cc), bind_swept(signature, {}, options)
+    flags, source = [*DEFAULT_FLAGS, *LIBRARY_FLAGS], ("driver.c", driver_source(bindings, by_address=True))
+    driver = with_one_line_errors(
+        lambda: build_library(compiler, f"the call to {signature.name}", flags, source, link_flags()),
+        bindings,
     )
-    code = driver_code(driver, 0, binding, options)
-    code.symbol = function
-    return binding_target(where, binding, code)._replace(build=compiler.describe(DEFAULT_FLAGS))
+    return driver_targets(
+        where, driver, bindings, compiler.describe(DEFAULT_FLAGS), options, inspect, symbol=function
+    )

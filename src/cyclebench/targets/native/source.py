@@ -7,17 +7,25 @@ from pathlib import Path
 from cyclebench.errors import UsageError
 from cyclebench.machine.project import project_path
 from cyclebench.targets.bodies import Provider
-from cyclebench.targets.native.binding import Binding, bind
+from cyclebench.targets.native.binding import Binding, bind_swept
+from cyclebench.targets.native.calls import driver_targets, with_one_line_errors
+from cyclebench.targets.native.compile_commands import project_flags
 from cyclebench.targets.native.compiler import Compiler, build_library, find_compiler
-from cyclebench.targets.native.driver import driver_code, driver_source
+from cyclebench.targets.native.driver import OURS, driver_source
 from cyclebench.targets.native.flags import LIBRARY_FLAGS, compile_flags, link_flags
 from cyclebench.targets.native.signature import VOID, Signature
-from cyclebench.targets.target import Target, TargetOptions, selected
+from cyclebench.targets.native.thread_locals import direct_access_flags, room_needed
+from cyclebench.targets.target import Inspect, Target, TargetOptions, selected
 from cyclebench.text import clean_text, did_you_mean
 
+INSTANCE = "cb_instance"
 
-def source_targets(path: Path, function: str | None, options: TargetOptions, cxx: bool) -> list[Target]:
+
+def source_targets(
+    path: Path, function: str | None, options: TargetOptions, cxx: bool, inspect: Inspect
+) -> list[Target]:
     """The named function, or else every `bench_*` function."""
+    options = options._replace(cflags=[*project_flags(path, options.ldflags, options.moved), *options.cflags])
     compiler, flags, where = find_compiler(options.cc, cxx), compile_flags(options), project_path(path)
     if function and options.signature and sys.platform == "darwin":
         from cyclebench.targets.native.prototype import parse_prototype
@@ -30,41 +38,35 @@ def source_targets(path: Path, function: str | None, options: TargetOptions, cxx
     if not wanted:
         return [Target(clean_text(f"{where}:{each.name}"), each.name, Provider()) for each in functions]
 
-    bindings = [bind(each, others, options) for each in wanted]
+    bindings = [binding for each in wanted for binding in bind_swept(each, others, options)]
+    included, source = _with_source(path, driver_source(bindings, cxx), "driver.cpp" if cxx else "driver.c")
+
+    def build(*more: str) -> Path:
+        return build_library(
+            compiler,
+            f"the call to {wanted[0].name}" if len(wanted) == 1 else f"the calls into {path}",
+            [*more, *flags, *LIBRARY_FLAGS, *included],
+            source,
+            link_flags(options.ldflags, cxx and options.cc is not None),
+            reuse=not options.ldflags,
+        )
+
+    library = with_one_line_errors(lambda: build(*direct_access_flags()), bindings)
+    if (tls_bytes := room_needed(library) if direct_access_flags() else 0) is None:
+        library = build()
+    described = compiler.describe([*flags, *options.ldflags])
+    return driver_targets(
+        where, library, bindings, described, options, inspect, static_tls_bytes=tls_bytes or 0
+    )
+
+
+def _with_source(path: Path, text: str, name: str) -> tuple[list[str], tuple[str, str]]:
+    """The flags and the file that compile `text` after the user's source."""
     # -include takes any path, but would also go into the further sources that --ldflags names.
     spelt = str(path.absolute())
-    plain = spelt.isprintable() and '"' not in spelt
-    library = build_library(
-        compiler,
-        f"the call to {wanted[0].name}" if len(wanted) == 1 else f"the calls into {path}",
-        [*flags, *LIBRARY_FLAGS, *([] if plain else ["-include", spelt])],
-        ("driver.cpp" if cxx else "driver.c", f'#include "{spelt}"\n' * plain + driver_source(bindings, cxx)),
-        link_flags(options.ldflags, cxx and options.cc is not None),
-        reuse=not options.ldflags,
-    )
-    build = compiler.describe([*flags, *options.ldflags])
-    return [
-        binding_target(where, binding, driver_code(library, number, binding, options))._replace(build=build)
-        for number, binding in enumerate(bindings)
-    ]
-
-
-def binding_target(where: str, binding: Binding, provider: Provider) -> Target:
-    """The id holds the arguments that the user chose, since other values make another benchmark."""
-    name = binding.function.name
-    chosen = [
-        f"{each.parameter.name}={each.value}" for each in binding.arguments if each.source == "expression"
-    ]
-    identifier = f"{where}:{name}" + (f"[{', '.join(chosen)}]" if chosen else "")
-    parameters = [each.name for each in binding.function.parameters]
-    return Target(
-        clean_text(identifier),
-        name,
-        provider,
-        call=binding.call(),
-        parameters=parameters,
-        **binding.size_fields(),
-    )
+    if spelt.isprintable() and '"' not in spelt:
+        return [], (name, f'#include "{spelt}"\n{text}')
+    return ["-include", spelt], (name, text)
 
 
 def find_functions(
@@ -75,6 +77,8 @@ def find_functions(
         raise UsageError(
             "signatures are read from ELF files, which macOS lacks", "name a function and give --signature"
         )
+    if cxx and function and function.endswith(">"):
+        return _find_instance(compiler, path, function, options)
     # Inline functions are compiled only on request, and in C++ the headers hold thousands.
     for with_inline in (False, True) if cxx and function else (not cxx,):
         signatures, names = _read(_compile_for_signatures(compiler, path, options, with_inline), function)
@@ -86,7 +90,11 @@ def find_functions(
         if chosen:
             break
     if function and not chosen:
-        hint = "a template must be instantiated, and a method must be static" if cxx else "check the name"
+        hint = (
+            "name a template with its arguments, as in sum<int>; a method must be static"
+            if cxx
+            else "check the name"
+        )
         raise UsageError(
             f"{path} defines no function {function!r}", did_you_mean(function, set(names) - {function}, hint)
         )
@@ -101,21 +109,46 @@ def find_functions(
     return chosen, {each.short_name: each for each in signatures}
 
 
+def _find_instance(
+    compiler: Compiler, path: Path, function: str, options: TargetOptions
+) -> tuple[list[Signature], dict[str, Signature]]:
+    """The compiler may spell a template's arguments otherwise than the user, so the instance is found by its address."""
+    from cyclebench.targets.native.dwarf import signature_behind
+
+    included, source = _with_source(
+        path, f'#line 1 "{OURS}"\nauto *{INSTANCE} = &{function};\n', "instance.cpp"
+    )
+    own = options._replace(cflags=[*options.cflags, *included])
+    stand_in = Binding(Signature(function, VOID), [], [])
+    library = with_one_line_errors(
+        lambda: _compile_for_signatures(compiler, path, own, False, source), [stand_in]
+    )
+    if not (signature := signature_behind(library, INSTANCE)):
+        raise UsageError(f"{function} cannot be called directly", "wrap the call in a function of its own")
+    return [signature._replace(name=function)], {each.short_name: each for each in _read(library, None)[0]}
+
+
 def _compile_for_signatures(
-    compiler: Compiler, path: Path, options: TargetOptions, with_inline: bool
+    compiler: Compiler,
+    path: Path,
+    options: TargetOptions,
+    with_inline: bool,
+    instead: tuple[str, str] | None = None,
 ) -> Path:
     keep = ["-femit-all-decls"] if compiler.is_clang else ["-fkeep-static-functions"]
     keep += ["-fkeep-inline-functions"] if with_inline and not compiler.is_clang else []
     flags = [*compile_flags(options), "-g", "-gdwarf-4", "-fno-lto", "-fvisibility=hidden"]
     links = ["-nostdlib", "-Wl,--unresolved-symbols=ignore-all"] if not compiler.is_clang else ["-nostdlib"]
+    links += ["-Wl,--defsym=__dso_handle=0"]  # A static object names it, to be destroyed with its library.
+    source = instead or path
     try:
         return build_library(
-            compiler, str(path), [*flags, *keep, "-O0", "-w"], path, links, meanwhile=_reader
+            compiler, str(path), [*flags, *keep, "-O0", "-w"], source, links, meanwhile=_reader
         )
     except UsageError:
         # Some code compiles only when optimised. If this fails too, its messages are the ones to show.
-        build_library(compiler, str(path), flags, path, links)
-        return build_library(compiler, str(path), [*flags, *keep, "-w", "-fno-inline"], path, links)
+        build_library(compiler, str(path), flags, source, links)
+        return build_library(compiler, str(path), [*flags, *keep, "-w", "-fno-inline"], source, links)
 
 
 def _reader() -> Callable[[Path, Callable[[str], bool]], tuple[list[Signature], list[str]]]:
