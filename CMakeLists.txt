@@ -15,8 +15,14 @@ target_compile_definitions(_core PRIVATE _GNU_SOURCE=1)
 target_compile_options(_core PRIVATE -Wall -Wextra -Wshadow)
 target_link_libraries(_core PRIVATE Threads::Threads ${CMAKE_DL_LIBS} m)
 
+add_executable(launcher launcher/launcher.c)
+set_target_properties(launcher PROPERTIES C_STANDARD 11 OUTPUT_NAME cyclebench-launcher)
+target_compile_definitions(launcher PRIVATE _GNU_SOURCE=1)
+target_compile_options(launcher PRIVATE -Wall -Wextra -Wshadow)
+
 if(CYCLEBENCH_WERROR)
   target_compile_options(_core PRIVATE -Werror)
+  target_compile_options(launcher PRIVATE -Werror)
 endif()
 if(CYCLEBENCH_SANITIZE)
   target_compile_options(_core PRIVATE -fsanitize=${CYCLEBENCH_SANITIZE} -fno-sanitize-recover=all
@@ -24,6 +30,6 @@ if(CYCLEBENCH_SANITIZE)
   target_link_options(_core PRIVATE -fsanitize=${CYCLEBENCH_SANITIZE})
 endif()
 
-install(TARGETS _core DESTINATION cyclebench)
+install(TARGETS _core launcher DESTINATION cyclebench)
 # --python compiles a core for an interpreter of another version.
 install(DIRECTORY csrc DESTINATION cyclebench)

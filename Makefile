@@ -42,7 +42,7 @@ demo: .venv-user/.installed
 	.venv-user/bin/cyclebench run examples/hash.c --size 64..64K
 	.venv-user/bin/cyclebench run -c 'sorted(x)' --setup 'import random; x = random.sample(range(1000), 1000)'
 
-BENCH ?= cycles startup compare gate suites profiles inputs noisy_host libraries counters regions links reports
+BENCH ?= cycles startup compare gate suites profiles inputs commands noisy_host libraries counters regions links reports
 
 bench: .venv-user/.installed
 	.venv-user/bin/pip install --quiet '.[peers]'

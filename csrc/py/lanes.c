@@ -26,6 +26,10 @@ static int64_t finish_batch(cb_lane *lane) {
     cb_python_body *body = lane->context;
     int overflow;
     int64_t ticks = PyLong_CheckExact(body->result) ? PyLong_AsLongLongAndOverflow(body->result, &overflow) : -1;
+    if (PyBytes_CheckExact(body->result) && PyBytes_GET_SIZE(body->result) == sizeof body->launch) {
+        lane->launch = memcpy(&body->launch, PyBytes_AS_STRING(body->result), sizeof body->launch);
+        ticks = (int64_t)body->launch.ticks;
+    }
     cb_release_batch(body);
     return ticks;
 }
@@ -40,7 +44,7 @@ int cb_read_lane(PyObject *entry, cb_lane *lane, cb_python_body *body) {
     if (!PyArg_ParseTuple(entry, "OO|K", &body->run, &body->prepare, &stretch)) return -1;
     if (!stretch) return PyErr_SetString(PyExc_ValueError, "an empty stretch"), -1;
     if (!PyLong_Check(body->run)) {
-        *lane = (cb_lane){NULL, stretch, prepare_batch, run_batch, finish_batch, body};
+        *lane = (cb_lane){NULL, stretch, prepare_batch, run_batch, finish_batch, body, NULL};
         return 0;
     }
     *lane = (cb_lane){.native = (void (*)(uint64_t))(uintptr_t)PyLong_AsVoidPtr(body->run), .stretch = stretch};

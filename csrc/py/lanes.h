@@ -9,6 +9,7 @@
 typedef struct {
     PyObject *run, *prepare; /* borrowed */
     PyObject *inputs, *iterator, *result;
+    cb_launch launch;
 } cb_python_body;
 
 /* `entry` is a value of `Body.runners`, and `body` starts as zeros. Returns 0, or -1 with an exception set. */

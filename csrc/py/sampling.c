@@ -39,17 +39,18 @@ static PyObject *take_samples(PyObject *Py_UNUSED(module), PyObject *args, PyObj
     static char *names[] = {"lanes", "samples", "status", "side", "schedule", "loops", "max_samples", "round_length",
                             "samples_per_turn", "rewarm_loops", "warm_up_ticks", "limit_ticks", "wait_on", "hand_to",
                             "probe_turns", "loop_weights", "stack_offset", "counters", "counted_control", "spin_ticks",
-                            "microsecond_ticks", "stir_turns", NULL};
+                            "microsecond_ticks", "stir_turns", "reads_usage", NULL};
     PyObject *lanes, *pipes, *counters, *filled = NULL;
     Py_buffer samples, status;
     unsigned long long loops, rewarm_loops, warm_up_ticks, limit_ticks, spin_ticks, microsecond_ticks;
     cb_sampling plan = {.interrupted = PyErr_CheckSignals, .stir = cb_heap_stir, .observer = cb_profiler()};
-    if (!PyArg_ParseTupleAndKeywords(args, keywords, "O!w*w*by#KnnnKKKiO!k(dd)nOnKKn", names, &PyTuple_Type, &lanes, &samples,
+    if (!PyArg_ParseTupleAndKeywords(args, keywords, "O!w*w*by#KnnnKKKiO!k(dd)nOnKKnp", names, &PyTuple_Type, &lanes, &samples,
                                      &status, &plan.side, &plan.schedule, &plan.length, &loops, &plan.max_samples,
                                      &plan.round_length, &plan.samples_per_turn, &rewarm_loops, &warm_up_ticks,
                                      &limit_ticks, &plan.wait_on, &PyTuple_Type, &pipes, &plan.probe_turns,
                                      &plan.weights.branch, &plan.weights.jump, &plan.stack_offset, &counters,
-                                     &plan.counted_control, &spin_ticks, &microsecond_ticks, &plan.stir_turns))
+                                     &plan.counted_control, &spin_ticks, &microsecond_ticks, &plan.stir_turns,
+                                     &plan.reads_usage))
         return NULL;
     plan.loops = loops;
     plan.rewarm_loops = rewarm_loops;

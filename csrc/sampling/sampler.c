@@ -87,9 +87,8 @@ static int run_untimed(const cb_sampling *plan, cb_lane *lane, uint64_t loops) {
 }
 
 /* The CPU time since `start_ns`, less what went into preparing inputs. */
-static double batch_cpu_ns(const cb_sampling *plan, const batch *timed, int64_t start_ns) {
+static double batch_cpu_ns(int64_t start_ns, double untimed_ns) {
     double cpu_ns = (double)(cb_thread_cpu_ns() - start_ns);
-    double untimed_ns = plan->microsecond_ticks ? 1000 * timed->untimed_ticks / (double)plan->microsecond_ticks : 0;
     return untimed_ns < cpu_ns ? cpu_ns - untimed_ns : cpu_ns;
 }
 
@@ -112,6 +111,24 @@ static void watch_interrupts(const cb_sampling *plan, cb_sample *sample) {
     }
 }
 
+static void note_usage(cb_sample *sample, size_t role, cb_usage before, double untimed_ns) {
+    cb_usage after = cb_process_usage();
+    double whole_ns = (double)(after.cpu_ns - before.cpu_ns), share = untimed_ns < whole_ns ? 1 - untimed_ns / whole_ns : 1;
+    sample->process_ns[role] = whole_ns * share;
+    sample->system_ns[role] = (double)(after.system_ns - before.system_ns) * share;
+}
+
+static void note_launch(cb_sample *sample, size_t role, const cb_launch *launch) {
+    sample->cpu_ns[role] = launch->first_thread_ns;
+    sample->process_ns[role] = launch->cpu_ns;
+    sample->system_ns[role] = launch->system_ns;
+    if (role != CB_BODY) return;
+    sample->slept = 1;
+    sample->waited_ns = launch->waited_ns;
+    sample->outside_ticks = 0;
+    sample->peak_bytes = launch->peak_bytes;
+}
+
 /* Times the body and then its controls. With `alone`, the sample has the probes and the CPU clock to itself. */
 static int take_sample(sampler *self, cb_sample *sample, bool alone) {
     cb_sampling *plan = self->plan;
@@ -125,11 +142,15 @@ static int take_sample(sampler *self, cb_sample *sample, bool alone) {
         uint64_t opened = cb_now();
         if (alone) cb_switches_read(&self->switches);
         cb_switches earlier = self->switches;
+        bool reads_usage = plan->reads_usage && role != CB_EMPTY;
+        cb_usage usage = reads_usage ? cb_process_usage() : (cb_usage){0};
         int64_t cpu_ns = alone ? cb_thread_cpu_ns() : 0;
         cb_group *counters = role == CB_EMPTY && plan->counted_control != CB_EMPTY ? NULL : plan->counters;
         cb_observer *observer = role == CB_BODY ? plan->observer : NULL;
         if (time_batch(plan, lane, plan->loops, counters, observer, &timed, sample->counts + (role ? events : 0))) return -1;
-        if (role != CB_EMPTY) sample->cpu_ns[role] = alone ? batch_cpu_ns(plan, &timed, cpu_ns) : -1;
+        double untimed_ns = plan->microsecond_ticks ? 1000 * timed.untimed_ticks / (double)plan->microsecond_ticks : 0;
+        if (role != CB_EMPTY) sample->cpu_ns[role] = alone ? batch_cpu_ns(cpu_ns, untimed_ns) : -1;
+        if (reads_usage) note_usage(sample, role, usage, untimed_ns);
         if (probed) {
             cb_switches_read(&self->switches);
             sample->outside_ticks = (double)(int64_t)(cb_now() - opened) - timed.ticks - timed.last_ticks;
@@ -139,6 +160,7 @@ static int take_sample(sampler *self, cb_sample *sample, bool alone) {
         }
         end_stretch(lane, &timed);
         sample->ticks[role] = timed.ticks;
+        if (lane->launch && role != CB_EMPTY) note_launch(sample, role, lane->launch);
     }
     watch_interrupts(plan, sample);
     return 0;

@@ -9,6 +9,11 @@
 #include "counters/group.h"
 #include "sampling/probe.h"
 
+/* What a launch cost, for a body that runs in another process. `Launched` in targets/bodies has the same order. */
+typedef struct {
+    double ticks, first_thread_ns, waited_ns, cpu_ns, system_ns, peak_bytes;
+} cb_launch;
+
 /* A loop that can be timed. The hooks return 0, or -1 to stop the run. */
 typedef struct cb_lane cb_lane;
 struct cb_lane {
@@ -18,6 +23,7 @@ struct cb_lane {
     int (*run)(cb_lane *);
     int64_t (*finish)(cb_lane *); /* untimed; gives the ticks of a body that timed itself, or else -1 */
     void *context;
+    const cb_launch *launch; /* if `finish` has set it */
 };
 
 static inline uint64_t cb_next_stretch(const cb_lane *lane, uint64_t loops) {
@@ -35,6 +41,7 @@ typedef struct {
     double slept, waited_ns, outside_ticks;
     double spin_ticks, interrupted_ticks;
     cb_probe before, after;
+    double process_ns[CB_OVERHEAD + 1], system_ns[CB_OVERHEAD + 1], peak_bytes; /* with `reads_usage` */
     double counts[];
 } cb_sample;
 
@@ -63,6 +70,7 @@ typedef struct {
     unsigned long probe_turns;
     cb_loop_weights weights;
     size_t stack_offset;
+    int reads_usage;
     size_t stir_turns;                /* how often to call `stir`; 0 for never */
     void (*stir)(void *, uint64_t);   /* moves the body's temporary objects, given `heap` and a random number */
     void *heap;

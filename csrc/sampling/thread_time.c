@@ -35,3 +35,15 @@ int64_t cb_thread_cpu_ns(void) {
     clock_gettime(CLOCK_THREAD_CPUTIME_ID, &now);
     return (int64_t)now.tv_sec * 1000000000 + now.tv_nsec;
 }
+
+static int64_t ns_of(struct timeval time) { return (int64_t)time.tv_sec * 1000000000 + time.tv_usec * 1000; }
+
+cb_usage cb_process_usage(void) {
+    struct rusage own = {0}, children = {0};
+    struct timespec now = {0, 0};
+    getrusage(RUSAGE_CHILDREN, &children);
+    clock_gettime(CLOCK_PROCESS_CPUTIME_ID, &now);
+    getrusage(RUSAGE_SELF, &own);
+    int64_t own_ns = (int64_t)now.tv_sec * 1000000000 + now.tv_nsec;
+    return (cb_usage){own_ns + ns_of(children.ru_utime) + ns_of(children.ru_stime), ns_of(own.ru_stime) + ns_of(children.ru_stime)};
+}

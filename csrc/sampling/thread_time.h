@@ -16,4 +16,11 @@ void cb_switches_close(cb_switches *self);
 
 int64_t cb_thread_cpu_ns(void);
 
+/* Of all threads, and of the children that have been waited for. */
+typedef struct {
+    int64_t cpu_ns, system_ns;
+} cb_usage;
+
+cb_usage cb_process_usage(void);
+
 #endif

@@ -150,7 +150,7 @@ def test_a_thread_pool_is_not_squeezed_onto_one_cpu(document, write):
     """,
     )
     benchmark = only(document("run", "pool.py", budget=1)["benchmarks"])
-    assert "multi-threaded" in codes(benchmark) and benchmark["cycles"] is None
+    assert "multi-threaded" in codes(benchmark) and benchmark["counters"]["cpu-time"]["value"] > 100_000
     assert {each.get("cpu") for each in benchmark["samples"]} == {None}
 
 

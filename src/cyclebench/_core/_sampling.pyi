@@ -27,7 +27,8 @@ def take_samples(
     counted_control: int,
     spin_ticks: int,
     microsecond_ticks: int,
-    stir_turns: int = ...,
+    stir_turns: int,
+    reads_usage: bool,
 ) -> int: ...
 def time_chains(turns: int, /) -> tuple[float, float, float, float]: ...
 def await_free_core(

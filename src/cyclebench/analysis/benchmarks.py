@@ -12,7 +12,7 @@ from cyclebench.analysis.per_call import Costs, costs_of, net_counts
 from cyclebench.analysis.raw_samples import RawSamples
 from cyclebench.analysis.shared_core import allow_for_sharing
 from cyclebench.model import Benchmark, Count, Notice, Samples, notices
-from cyclebench.model.metrics import CYCLES, MEMORY, TIME, VALUE, metric_named
+from cyclebench.model.metrics import CYCLES, MEMORY, TIME, USAGE, VALUE, metric_named
 from cyclebench.stats.intervals import FEWEST_REPLICATES, figure_of
 from cyclebench.stats.location import mean, median, quantile
 from cyclebench.stats.percentiles import stepped_median
@@ -34,6 +34,9 @@ def benchmark_of(raw: RawSamples, side: int) -> Benchmark:
     if not replicates:
         return benchmark
     benchmark.returned = replicates[0].returned
+    if raw.sides[side].form == "command" and benchmark.returned:  # Every exit status that was seen.
+        statuses = {int(each) for own in replicates for each in (own.returned or "").split(",") if each}
+        benchmark.returned = ", ".join(map(str, sorted(statuses)))
     if tallies := [each.tally for each in replicates if each.tally]:
         benchmark.info[tallies[0][0]] = median(count for _, count in tallies)
     if benchmark.runner == "simulator":
@@ -62,7 +65,7 @@ def benchmark_of(raw: RawSamples, side: int) -> Benchmark:
         allow_for_sharing(benchmark, costs, chosen, limit, raw.sides[side].interpreted)
     _allow_for_host(benchmark, chosen)
     if source == "estimated":
-        _allow_for_long_calls(benchmark, costs)
+        _allow_for_long_calls(benchmark, costs, raw.sides[side].threaded or raw.sides[side].form == "command")
     _check_resolution(benchmark, raw, side, source)
     add_counts(benchmark, raw.events, "counted")
     benchmark.notices += _observations(benchmark, raw, side, source, chosen)
@@ -90,10 +93,12 @@ def _select_all(raw: RawSamples, costs: Sequence[Costs], alone: select.Selection
 def cycles_source(raw: RawSamples, side: int) -> str | None:
     """`counted`, `estimated` or None. A counter of user mode alone is not used for a body that enters the kernel."""
     costs = costs_of(raw, side)
-    if raw.sides[side].threaded or not costs:
+    if not costs:
         return None
-    if not all(len(each.counted) == len(each.ns) for each in costs):
-        return "estimated" if costs[0].estimated else None
+    # A counter follows a command's whole tree, but otherwise only the calling thread.
+    is_partial = raw.sides[side].threaded and raw.sides[side].form != "command"
+    if is_partial or not all(len(each.counted) == len(each.ns) for each in costs):
+        return "estimated" if all(each.estimated for each in costs) else None
     if raw.cycles_scope == "user" and costs[0].estimated:
         short = (
             USER_CYCLES_SHARE * mean(each.estimated) - mean(each.counted) - each.resolution_ns * each.rates[0]
@@ -114,7 +119,8 @@ def _stored(
     counts = set(kept)
     left_out = [at for at in range(len(costs.ns)) if at not in counts]
     if benchmark.estimator == "mean":
-        size = math.ceil(len(kept) / STORED_BLOCKS) or 1
+        # A command's launches are kept singly, for the tools that plot them.
+        size = 1 if any(costs.readings.peak_bytes) else math.ceil(len(kept) / STORED_BLOCKS) or 1
         stored = [kept[at : at + size] for at in range(0, len(kept) - size + 1, size)] or [
             [at] for at in left_out[:STORED_EXCLUDED]
         ]
@@ -178,10 +184,13 @@ def _allow_for_host(benchmark: Benchmark, chosen: select.Selection) -> None:
         )
 
 
-def _allow_for_long_calls(benchmark: Benchmark, costs: Sequence[Costs]) -> None:
-    """Within a long call, the clock may have been at any rate that the probes saw, and the host may have taken time."""
+def _allow_for_long_calls(benchmark: Benchmark, costs: Sequence[Costs], is_elsewhere: bool) -> None:
+    """Within a long call, the clock may have been at any rate that the probes saw, and the host may have taken time.
+
+    So it may in a call of any length that runs on cores where there were no probes.
+    """
     assert benchmark.ns
-    exposure = min(benchmark.ns.value / tuning.LONG_CALL_NS, 1.0)
+    exposure = 1.0 if is_elsewhere else min(benchmark.ns.value / tuning.LONG_CALL_NS, 1.0)
     if exposure > 0.1:
         rates = sorted(rate for each in costs for rate in each.rates)
         swing = exposure * (1 - quantile(rates, 0.05) / quantile(rates, 0.95)) / 2
@@ -235,22 +244,26 @@ def _observations(
     costs, found = costs_of(raw, side), []
     if benchmark.ns.low is None:
         found.append(too_few(raw))
+    is_command = raw.sides[side].form == "command"
     if raw.sides[side].threaded:
-        found.append(notices.MULTI_THREADED)
+        found.append(notices.SEVERAL_PROCESSES if is_command else notices.MULTI_THREADED)
+    if source is None and raw.calibration.multiply_cycles and (raw.sides[side].threaded or is_command):
+        found.append(notices.NO_CPU_TIME)
     elif source is None:
         found.append(notices.no_cycles(raw.calibration.why_not_estimated, raw.why_not_counted))
     elif source == "estimated" and benchmark.runner == "kernel":
         found.append(notices.not_counted(raw.why_not_counted))
     elif raw.cycles_scope == "user" and not costs[0].estimated:
         found.append(notices.USER_CYCLES)
-    counted = [event for event, scope in raw.events.items() if scope and metric_named(event) not in MEMORY]
+    counted = [event for event, scope in raw.events.items() if scope and metric_named(event) not in (*MEMORY, *USAGE)]
     if unread := [event for event in counted if not benchmark.counters[event]]:
-        found.append(notices.never_scheduled(unread))
+        found.append(notices.cannot_count(unread, notices.RUNS_ELSEWHERE) if is_command else notices.never_scheduled(unread))
     if 0 < (calls := max(len(each.held_bytes) for each in raw.of_side(side)) - 1) < FEW_COUNTED_CALLS:
         found.append(notices.few_counted_calls(calls))
     if (growth := median(_growth(each.held_bytes) for each in raw.of_side(side))) > 0:
         found.append(notices.growing(growth))
-    if select.asleep_share(costs) > OFF_CPU_SHARE:
+    # Handing a launch from one process to the next is no sleep of the command's.
+    if select.asleep_share(costs) > OFF_CPU_SHARE + is_command * tuning.LAUNCH_NS / max(benchmark.ns.value * costs[0].readings.calls, 1):
         found.append(notices.SLEEPS)
     typical_ns = median(each.ns[at] for each, kept in zip(costs, chosen.kept, strict=True) for at in kept)
     if (

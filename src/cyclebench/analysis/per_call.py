@@ -98,9 +98,15 @@ def _convert(readings: Readings, calibration: Calibration, latency: bool, thread
         start=0 if latency else _steady_from(ns),
         counted=net_counts(readings.cycles, readings.calls, latency) if readings.cycles else [],
     )
-    if rates and not threaded:
+    is_known = min(readings.process_ns, default=-threaded) >= 0
+    if threaded and is_known:
+        fixed_ns = median(readings.overhead_process_ns)
+        on_cpu = [max(each - fixed_ns, 0.0) / calibration.ns_per_tick for each in readings.process_ns]
+        costs.asleep_share = max(1 - sum(on_cpu) / sum(own), 0.0) if sum(own) > 0 else 0.0
+    if rates and is_known:
         costs.rates = [rate / calibration.ns_per_tick for rate in rates]
         costs.estimated = [busy * rate / readings.calls for busy, rate in zip(on_cpu, rates, strict=True)]
+    if rates and is_known and not threaded:
         costs.canary_before = [
             ticks * rate for ticks, rate in zip(readings.canary_before, rates, strict=True)
         ]

@@ -28,6 +28,7 @@ COLUMNS = (
         "multiply_after",
         "canary_after",
     ),
+    *(USAGE_COLUMNS := ("process_ns", "overhead_process_ns", "system_ns", "overhead_system_ns", "peak_bytes")),
 )
 """The fields of `Readings` that the core fills, in the order of `cb_sample`."""
 
@@ -111,6 +112,13 @@ class Readings(Struct, kw_only=True, omit_defaults=True, dict=True):
     canary_before: list[float] = []
     multiply_after: list[float] = []
     canary_after: list[float] = []
+    process_ns: list[float] = []
+    """The CPU time of every thread and child. Negative where that is not the time of what was measured."""
+    overhead_process_ns: list[float] = []
+    system_ns: list[float] = []
+    overhead_system_ns: list[float] = []
+    peak_bytes: list[float] = []
+    """A command's resident size."""
     cycles: Counts | None = None
     events: dict[str, Counts] = {}
     """From passes of their own."""

@@ -132,9 +132,9 @@ def _excess(costs: Costs, kept: Sequence[int]) -> tuple[float, float]:
     """What these samples add up to beyond as many typical ones, and what those would, with the loop around them."""
     if (key := ("excess", len(kept))) not in costs.memo:
         # In cycles, so that a moving clock does not look uneven.
-        rate = costs.rates[0] if costs.rates else 1.0
+        rate = costs.rates[0] if costs.canary else 1.0
         values = (
-            [costs.ns[at] * costs.rates[at] for at in kept] if costs.rates else [costs.ns[at] for at in kept]
+            [costs.ns[at] * costs.rates[at] for at in kept] if costs.canary else [costs.ns[at] for at in kept]
         )
         typical = midmean(values) * len(values)
         costs.memo[key] = (

@@ -11,6 +11,9 @@ X86_PATIENCE_S = 1.0
 LONG_CALL_NS, LONG_CALL_SHARE = 10e6, 0.05
 """Two probes say little about a long call. On Skylake, one of 100 ms read 3.3% high, and up to 5%."""
 
+LAUNCH_NS = 300_000
+"""The most of a launch that is in no CPU time of the command's. Zen 4."""
+
 # The canary
 
 CLEAN_MARGIN = 1.05

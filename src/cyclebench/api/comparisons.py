@@ -15,9 +15,8 @@ from cyclebench.api.jobs import (
     new_job,
     note_sizes,
     open_runner,
-    pythons_of,
+    texts_of,
 )
-from cyclebench.api.native_options import toolchains_of
 from cyclebench.api.profiles import add_profiles_to
 from cyclebench.api.saved import compare_saved_into, is_saved_result
 from cyclebench.errors import MachineError, UsageError
@@ -43,7 +42,7 @@ class Question(NamedTuple):
 
 
 def compare(
-    baseline: Named,
+    baseline: Named | None = None,
     candidate: Named | None = None,
     /,
     *,
@@ -59,7 +58,7 @@ def compare(
     `metric` is "ns", "cycles" or an event. `threshold` is a fraction, or text such as "0.5%".
     With `git`, or several `python` or `toolchain`, one target is compared with itself across those sides.
     """
-    result, named = Result(), [baseline] if candidate is None else [baseline, candidate]
+    result, named = Result(), [each for each in (baseline, candidate) if each is not None]
     compare_into(
         result,
         new_job(named, options, size),
@@ -96,7 +95,7 @@ def compare_all(
 def compare_into(result: Result, job: Job, question: Question, only_one: bool = False) -> None:
     """What was finished is in `result` even if this raises."""
     criteria, revisions = criteria_of(job, question), _revisions(job, question)
-    has_sides = bool(revisions) or len(pythons_of(job.options)) > 1 or len(toolchains_of(job.options)) > 1
+    has_sides = bool(revisions or _several(job))
 
     def plan(sides: Sequence[Target]) -> list[Plan]:
         if len(sides) < 2:
@@ -141,6 +140,11 @@ def compare_into(result: Result, job: Job, question: Question, only_one: bool = 
         result.gate = judge_gate(result, criteria.limit, question.fail_unresolved)
 
 
+def _several(job: Job) -> list[str]:
+    """The options that make sides by being repeated."""
+    return [f"--{name}" for name in ("python", "toolchain", "gbench") if len(texts_of(job.options, name)) > 1]
+
+
 def _check_only_one(comparisons: int) -> None:
     if comparisons != 1:
         raise UsageError("compare() takes two targets at one size", "use compare_all(), or give size=")
@@ -176,12 +180,7 @@ def _revisions(job: Job, question: Question) -> list[str]:
         )
     if len(revisions) > 2:
         raise UsageError(f"--git is given {len(revisions)} times", "give one revision or two, or use bisect")
-    several = {
-        "--git": revisions,
-        "--python": pythons_of(job.options)[1:],
-        "--toolchain": toolchains_of(job.options)[1:],
-    }
-    if len(flags := [flag for flag, given in several.items() if given]) > 1:
+    if len(flags := ["--git"] * bool(revisions) + _several(job)) > 1:
         raise UsageError(
             f"the sides come from {flags[0]} or from several {flags[1]}, not from both",
             f"give {flags[1]} once",

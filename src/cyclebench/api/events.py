@@ -3,7 +3,7 @@
 import contextlib
 from typing import NamedTuple
 
-from cyclebench.counters import allocations, catalog, evtsel, linux, spec, sysfs
+from cyclebench.counters import allocations, catalog, evtsel, linux, spec, sysfs, usage
 from cyclebench.counters.encoding import architecture
 from cyclebench.counters.planning import plan_events
 from cyclebench.counters.spec import Encoding, Scope, Unavailable
@@ -29,7 +29,7 @@ class Event(NamedTuple):
 
 def list_events() -> list[Event]:
     """Every portable event, and those of this machine's PMUs that can be counted."""
-    events = [describe_event(name) for name in (*catalog.PORTABLE, *allocations.EVENTS)]
+    events = [describe_event(name) for name in (*catalog.PORTABLE, *usage.EVENTS, *allocations.EVENTS)]
     for pmu in map(sysfs.Pmu, sysfs.pmu_names()):
         for name in pmu.events():
             # Some want a term from the user.
@@ -39,6 +39,9 @@ def list_events() -> list[Event]:
 
 
 def describe_event(name: str) -> Event:
+    if name in usage.EVENTS:
+        modes, meaning = usage.EVENTS[name]
+        return Event(name, meaning, modes, None, {"source": "the kernel's accounts, in `run` and `compare`"}, [])
     if name in allocations.EVENTS:
         reason, hooks = (
             allocations.why_not_counted(),

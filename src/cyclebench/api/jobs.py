@@ -27,7 +27,10 @@ from cyclebench.targets.resolve import pick, resolve
 from cyclebench.targets.sweeps import sweeps_from
 from cyclebench.targets.target import (
     Assembly,
+    Command,
+    GoogleProgram,
     Interpreter,
+    Program,
     PytestSuite,
     Statement,
     Suite,
@@ -40,7 +43,7 @@ from cyclebench.units import to_sizes
 Named = str | os.PathLike[str] | Callable[..., object]
 """A target as the Python interface takes it: the command line's text, or a live callable."""
 
-AnyTarget = Named | Statement | Assembly | Suite | Target
+AnyTarget = Named | Statement | Assembly | Suite | Program | Target
 
 
 class Options(TypedDict, total=False):
@@ -66,6 +69,12 @@ class Options(TypedDict, total=False):
     length: Pairs
     sweep: Mapping[str, Iterable[object]] | str | Sequence[str]
     toolchain: str | Sequence[str] | None
+    command: str | Sequence[str] | None
+    shell: bool
+    prepare: str | None
+    input: str | os.PathLike[str] | None
+    ignore_failure: bool
+    gbench: str | os.PathLike[str] | Sequence[str | os.PathLike[str]] | None
     expect: object
     jobs: int | None
     profile: bool
@@ -100,7 +109,13 @@ def new_job(
         from cyclebench.targets.project_suites import asv_suite
 
         suites.append(asv_suite(os.fspath(options["asv"])))
+    named = [*named, *map(Command, texts_of(options, "command")), *map(GoogleProgram, texts_of(options, "gbench"))]
+    for name in ("shell", "prepare", "input", "ignore_failure"):
+        if options.get(name) and not any(isinstance(each, Command) for each in named):
+            raise UsageError(f"--{name.replace('_', '-')} is for --command", "add the command to measure")
     for runner in ("simulate", "kernel"):
+        if options.get(runner) and any(isinstance(each, Program) for each in named):
+            raise UsageError(f"--{runner} cannot run a whole program", "leave it out")
         if suites and options.get(runner):
             raise UsageError(f"--{runner} cannot run a pytest or asv suite", "name bench_* functions instead")
     if pythons_of(options) and options.get("kernel"):
@@ -109,7 +124,12 @@ def new_job(
 
 
 def pythons_of(options: Mapping[str, Any]) -> list[str]:
-    given = options.get("python")
+    return texts_of(options, "python")
+
+
+def texts_of(options: Mapping[str, Any], keyword: str) -> list[str]:
+    """Of a repeatable option."""
+    given = options.get(keyword)
     return [os.fspath(each) for each in ([given] if isinstance(given, str | os.PathLike) else given or ())]
 
 
@@ -166,6 +186,10 @@ def target_options_from(options: Mapping[str, Any], sizes: Iterable[int] | int |
         sizes=None if sizes is None else to_sizes(sizes),
         sweeps=sweeps_from(options.get("sweep")),
         profile=bool(options.get("profile")),
+        shell=bool(options.get("shell")),
+        prepare=options.get("prepare"),
+        stdin=os.path.abspath(options["input"]) if options.get("input") else None,
+        ignore_failure=bool(options.get("ignore_failure")),
     )
     return with_native_options(common, options)
 
@@ -206,8 +230,9 @@ def find_targets(result: Result, job: Job, runner: ProcessRunner) -> list[Target
             found.append(each)
         elif callable(each):
             found += live_targets(each, live, options.sweeps)
-        elif isinstance(each, Statement | Assembly | Suite):
-            found += resolve(each, options, inspect)
+        elif isinstance(each, Statement | Assembly | Suite | Program):
+            side = clean_text(each.text) if isinstance(each, GoogleProgram) and texts_of(job.options, "gbench")[1:] else None
+            found += [target._replace(side=side) for target in resolve(each, options, inspect)]
         elif not isinstance(each, str | os.PathLike):
             raise UsageError(
                 f"a {type(each).__name__} is not a target", "pass the function itself, not its result"
@@ -256,7 +281,7 @@ def check_interpreted(targets: Sequence[Target]) -> None:
             raise UsageError("a callable cannot move to another interpreter", "name it as 'file.py:function'")
         if not target.provider.interpreted:
             raise UsageError(
-                f"{target.name} is native code, which --python does not change", "leave one of them out"
+                f"{target.name} is {'a program' if target.provider.launches else 'native code'}, which --python does not change", "leave one of them out"
             )
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 
 from cyclebench.analysis.raw_samples import Criteria
-from cyclebench.api.jobs import Job, check_interpreted, check_options_apply, interpreters_of, options_for
+from cyclebench.api.jobs import Job, check_interpreted, check_options_apply, interpreters_of, options_for, texts_of
 from cyclebench.api.native_options import toolchains_of
 from cyclebench.api.profiles import add_profiles_to
 from cyclebench.errors import MachineError, UsageError
@@ -18,7 +18,8 @@ from cyclebench.sides.side import Side, Source, sources_of, tree_side
 from cyclebench.sides.trees import Tree, Workspace
 from cyclebench.targets.native.compiler import split_toolchain
 from cyclebench.targets.resolve import is_library
-from cyclebench.targets.target import Target
+from cyclebench.targets.target import GoogleProgram, Target
+from cyclebench.targets.commands import with_shared_iterations
 from cyclebench.text import clean_text
 
 
@@ -55,13 +56,15 @@ def compare_sides_into(
     if revisions:
         maker = Revisions(job, build, runner)
         comparison = Comparing(job, maker.sides(revisions), runner, maker.workspace.working_files)
+    elif len(programs := texts_of(job.options, "gbench")) > 1:
+        if len(job.named) > len(programs):
+            raise UsageError("several --gbench are the sides of a comparison", "leave out the other targets")
+        sides = [Side(label, program=GoogleProgram(each)) for label, each in zip(_labels(programs), programs, strict=True)]
+        comparison = Comparing(job._replace(named=job.named[:1]), sides, runner)
     elif len(toolchains := toolchains_of(job.options)) > 1:
-        labels = [
-            clean_text(each) + f" #{at + 1}" * (each in toolchains[:at]) for at, each in enumerate(toolchains)
-        ]
         sides = [
             Side(label, toolchain=split_toolchain(each))
-            for label, each in zip(labels, toolchains, strict=True)
+            for label, each in zip(_labels(toolchains), toolchains, strict=True)
         ]
         comparison = Comparing(job, sides, runner)
     else:
@@ -77,6 +80,10 @@ def compare_sides_into(
     ):
         names = " and ".join(each.name for each in result.sides)
         raise UsageError(f"no benchmark runs on both sides, {names}", "the notices say why")
+
+
+def _labels(texts: Sequence[str]) -> list[str]:
+    return [clean_text(each) + f" #{at + 1}" * (each in texts[:at]) for at, each in enumerate(texts)]
 
 
 class Comparing:
@@ -138,7 +145,7 @@ class Comparing:
         check_options_apply(targets, self._options)
         if self._sides[0].toolchain:
             _check_compiled(targets, sources)
-        elif not self._proof:
+        elif self._sides[0].interpreter and not self._proof:
             check_interpreted(targets)
         return rows
 
@@ -189,7 +196,7 @@ class Comparing:
         if not running:
             return [], alone
         noted, shared, check = self._prove(baseline, running[0])
-        tasks = plan_comparison([each.target for each in (baseline, *running)], self._options.sizes)
+        tasks = plan_comparison(with_shared_iterations([each.target for each in (baseline, *running)]), self._options.sizes)
         return [task._replace(notices=noted, check=check, apart=shared) for task in tasks], alone
 
     def _prove(self, old: Tried, new: Tried) -> tuple[list[Notice], bool, Callable[..., None] | None]:

@@ -12,7 +12,7 @@ def complete_list(typed: str, names: Iterable[str]) -> list[str]:
 
 
 def complete_events(ctx: click.Context, param: click.Parameter, typed: str) -> list[str]:
-    from cyclebench.counters.allocations import EVENTS
+    from cyclebench.counters import allocations, usage
     from cyclebench.counters.catalog import PORTABLE
 
-    return complete_list(typed, [*PORTABLE, *EVENTS])
+    return complete_list(typed, [*PORTABLE, *usage.EVENTS, *allocations.EVENTS])

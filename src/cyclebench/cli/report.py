@@ -8,7 +8,7 @@ import click
 
 from cyclebench.cli.output import output_option
 
-FORMATS = ("text", "markdown", "html", "csv", "pyperf", "gbench", "folded", "speedscope")
+FORMATS = ("text", "markdown", "html", "csv", "pyperf", "gbench", "hyperfine", "folded", "speedscope")
 _SUFFIXES = {".md": "markdown", ".html": "html", ".htm": "html", ".csv": "csv"}
 
 

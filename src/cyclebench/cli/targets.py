@@ -38,7 +38,7 @@ class TargetsCommand(click.Command):
                 order.append("targets")
             else:
                 name = word.partition("=")[0] if word.startswith("--") else word[:2]
-                order += {"-c": ["statements"], "--asm": ["snippets"]}.get(name, [])
+                order += {"-c": ["statements"], "--asm": ["snippets"], "--command": ["commands"]}.get(name, [])
                 if word in takes_value:
                     next(words, None)
         if "targets" in order and sum(isinstance(each, click.Argument) for each in self.params) > 1:
@@ -54,7 +54,7 @@ def _seconds(ctx: click.Context, _: click.Parameter, text: str | None) -> float 
 def _once(ctx: click.Context, parameter: click.Parameter, values: tuple[str, ...]) -> str | None:
     """A second suite would otherwise replace the first, which no gate would then judge."""
     if len(values) > 1 and not ctx.resilient_parsing:
-        raise UsageError(f"--{parameter.name} is given twice", "name all its benchmarks in one")
+        raise UsageError(f"--{parameter.name} is given twice", "put all that it should hold in one")
     return values[0] if values else None
 
 
@@ -72,6 +72,12 @@ target_options: Callable[[Callable[..., Any]], Callable[..., Any]] = options(
     click.option("--setup", multiple=True, metavar="CODE", help="Untimed Python that runs before -c."),
     click.option("--asm", "snippets", multiple=True, metavar="CODE", help="Instructions. Repeatable."),
     click.option("--asm-init", default="", metavar="CODE", help="Untimed instructions before --asm."),
+    click.option("--command", "commands", multiple=True, metavar="CMD", help="A whole command. Repeatable."),
+    click.option("--shell", is_flag=True, help="Run --command and --prepare in /bin/sh."),
+    click.option("--prepare", multiple=True, callback=_once, metavar="CMD", help="Runs untimed before each launch."),
+    click.option("--input", type=click.Path(readable=False), metavar="FILE", help="A command's stdin."),
+    click.option("--ignore-failure", is_flag=True, help="Accept any exit status of a command."),
+    click.option("--gbench", multiple=True, metavar="PROGRAM", help="A Google Benchmark program. Twice: compare them."),
     click.option(
         "--pytest",
         multiple=True,
@@ -160,12 +166,13 @@ def job_of(given: dict[str, Any]) -> "Job":
 
 
 def _named_targets(given: dict[str, Any]) -> "list[AnyTarget]":
-    from cyclebench.targets.target import Assembly, Statement
+    from cyclebench.targets.target import Assembly, Command, Statement
 
     queues = {
         "targets": iter(given["targets"]),
         "statements": map(Statement, given["statements"]),
         "snippets": map(Assembly, given["snippets"]),
+        "commands": map(Command, given["commands"]),
     }
     named = [
         each

@@ -15,6 +15,16 @@ SCOPE_FLAGS: dict[Scope, int] = {"user": USER, "kernel": KERNEL, "both": USER | 
 HARDWARE, SOFTWARE, HW_CACHE, RAW = 0, 1, 3, 4
 
 
+def from_exec(spec: Spec) -> Spec:
+    """A program that we start inherits the event, and starts it by its exec. Our own copy never counts.
+
+    An event of a whole cache or socket stays as it is.
+    """
+    is_inherited = spec[0] == PERF and spec[6] < 0
+    flags = spec[5] & ~USER_READ | CHILDREN | ON_EXEC if is_inherited else spec[5]
+    return (*spec[:5], flags, *spec[6:])
+
+
 class Encoding(NamedTuple):
     """The fields of `perf_event_attr` that choose an event."""
 

@@ -51,8 +51,14 @@ SLEEPS = Notice(
 )
 MULTI_THREADED = Notice(
     "multi-threaded",
-    "It runs other threads or processes, so it was not pinned, has no cycles, and any events but those of memory "
-    "are the calling thread's alone. For cycles, hold it to one thread (for BLAS, OMP_NUM_THREADS=1).",
+    "It runs other threads or processes, so it was not pinned. Its cycles and CPU time are summed over them, and its "
+    "other events, but for those of memory, are the calling thread's alone.",
+)
+SEVERAL_PROCESSES = Notice(
+    "multi-threaded", "It runs several threads or processes, so it was not pinned. Its cycles are summed over them."
+)
+NO_CPU_TIME = unavailable(
+    "No cycles: the CPU time of all that it ran, and of that alone, is not known. Judge it by time."
 )
 USER_CYCLES = Notice(
     "user-only", "The cycles leave out any work in the kernel, which may not be counted here."
@@ -116,6 +122,7 @@ _FRESH_INPUT = {
     "function": "give each call its own with @cb.case(setup=..., fresh=True)",
     "live": "give each call its own with setup=... and fresh=True",
     "pytest": "give each call its own with benchmark.pedantic(..., setup=...)",
+    "command": "undo its effect with --prepare",
     "asv": "make the input in setup(), which runs before each call",
 }
 

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from cyclebench import _core
 from cyclebench.counters.notices import count_notices
 from cyclebench.counters.planning import EventPlan, plan_events
-from cyclebench.counters.spec import CHILDREN, ON_EXEC, Spec
+from cyclebench.counters.spec import from_exec
 from cyclebench.model import Count, Notice
 from cyclebench.regions.probes import SCOPE_NUMBERS
 from cyclebench.regions.sums import EventSums
@@ -22,12 +22,6 @@ def encodings_for_c(plan: EventPlan) -> str:
     return "\n".join(lines)
 
 
-def _from_exec(spec: Spec) -> Spec:
-    """The program inherits the event, and starts it by its exec. Our own copy never counts."""
-    flags = spec[5] | ON_EXEC if spec[5] & CHILDREN else spec[5]
-    return (*spec[:5], flags, *spec[6:])
-
-
 @contextlib.contextmanager
 def counting(names: tuple[str, ...], notices: list[Notice]) -> Iterator[dict[str, Count | None]]:
     """Counts the program that the block starts. The dictionary is filled when the block ends."""
@@ -38,7 +32,7 @@ def counting(names: tuple[str, ...], notices: list[Notice]) -> Iterator[dict[str
         groups = []
         for specs in plan.passes:
             try:
-                group = _core.CounterGroup(map(_from_exec, specs.values()))
+                group = _core.CounterGroup(map(from_exec, specs.values()))
                 groups.append((specs, stack.enter_context(contextlib.closing(group))))
             except OSError as error:
                 unavailable.update(dict.fromkeys(specs, f"it could not be opened ({error.strerror})"))

@@ -26,6 +26,7 @@ class Timing(NamedTuple):
     """Cycles and events, each under a name that gives its source."""
     why_not: str | None = None
     """Why it cannot be exported."""
+    benchmark: Benchmark | None = None
 
 
 def timings(files: Sequence[Saved], worker_values: WorkerValues) -> list[Timing]:
@@ -55,7 +56,7 @@ def _benchmarks(result: Result, worker_values: WorkerValues) -> Iterator[Timing]
         parts = (each.id, each.size, each.mode.replace("throughput", ""), each.runner.replace("process", ""))
         name = "/".join(str(part) for part in parts if part not in (None, ""))
         name += f" @ {each.side}" if each.side and uses[each.id, each.size] > 1 else ""
-        timing = Timing(name, result, each.notices)
+        timing = Timing(name, result, each.notices, benchmark=each)
         if each.status == "failed":
             yield timing._replace(why_not="it failed")
         elif each.has_notice("below-resolution"):

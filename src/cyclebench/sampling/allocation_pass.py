@@ -32,7 +32,8 @@ async def count_allocations(
 ) -> None:
     """One more call comes first, so that the size of whatever the others replace is known."""
     if group.loaded[side].runs_elsewhere:
-        measurement.note(side, notices.cannot_count(events, notices.RUNS_ELSEWHERE))
+        if lacking := [each for each in events if each not in readings.events]:
+            measurement.note(side, notices.cannot_count(lacking, notices.RUNS_ELSEWHERE))
         return
     table = memoryview((await group.ask(side, Allocations(1 + calls))).rows).cast("d")
     columns: dict[str, list[Any]] = {

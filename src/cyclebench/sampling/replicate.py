@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from cyclebench.analysis.raw_samples import Readings
 from cyclebench.analysis.select import clean_samples, is_judged_by_canary
 from cyclebench.model import notices
-from cyclebench.sampling import fixed, input_policy, passes, profile_pass, survey
+from cyclebench.sampling import fixed, input_policy, passes, profile_pass, survey, usage
 from cyclebench.sampling.failures import blame
 from cyclebench.sampling.host import Failure
 from cyclebench.sampling.measurement import Measurement
@@ -64,7 +64,7 @@ class Replicates:
         why_in_caller = rig.settings.why_not_fork or self._host.why_not_fork() if is_live else None
         self._in_caller, self._series = bool(why_in_caller), object()
         is_serial = rig.settings.trials or self._in_caller or plan[0].task.is_fixed
-        jobs = 1 if is_serial else rig.settings.jobs or (1 if plan[0].task.in_suite else None)
+        jobs = 1 if is_serial else rig.settings.jobs or (1 if plan[0].task.in_suite or any(each.provider.launches for each in targets) else None)
         self.overlap = Overlap(self._host.machine, jobs, len(targets))
         self._retrying: list[tuple[WorkerGroup, dict[int, Readings]]] = []
         """Those that sampled on a shared core. Kept alive to retry, because quiet periods are shorter than start-up."""
@@ -194,6 +194,7 @@ class Replicates:
         else:
             taken = await passes.take_samples(group, measurement, sizes, effort, self._passes)
         visit.taken |= taken
+        usage.add_usage(measurement, group.loaded, taken)
         await passes.count_events(
             group, measurement, sizes, {side: each.readings for side, each in taken.items()}, self._passes
         )

@@ -32,7 +32,9 @@ from cyclebench.targets.resolve import (
 )
 from cyclebench.targets.target import (
     AsvSuite,
+    GoogleProgram,
     Interpreter,
+    Program,
     PytestSuite,
     Statement,
     Suite,
@@ -52,7 +54,7 @@ class Inspect(Protocol):
 class Source(NamedTuple):
     """A statement or a suite, or one file, library or module with the function that was named in it."""
 
-    where: str | Statement | Suite
+    where: str | Statement | Suite | Program
     function: str | None = None
     from_folder: bool = False
 
@@ -62,7 +64,7 @@ def sources_of(named: Sequence[object]) -> list[Source]:
     for each in (os.fspath(each) if isinstance(each, os.PathLike) else each for each in named):
         if isinstance(each, str) and each not in SUITES and is_foreign_suite(each):
             check_not_a_suite(each)
-        if isinstance(each, Statement | Suite):
+        if isinstance(each, Statement | Suite | Program):
             sources.append(Source(each))
         elif callable(each):
             raise UsageError("a callable is the same on every side", "name it as 'file.py:function'")
@@ -92,6 +94,7 @@ class Side(NamedTuple):
     """The checkout's ignored files that it sees."""
     toolchain: tuple[str, Sequence[str]] | None = None
     """A compiler and its flags."""
+    program: GoogleProgram | None = None
 
     def name_of(self, path: str) -> Path | None:
         """A path's place in the project, if it is in the checkout or in this side's tree."""
@@ -167,7 +170,7 @@ class Side(NamedTuple):
         tree = self.tree
         return [each.replace(str(tree.checkout), str(tree.root)) if tree else each for each in words]
 
-    def _located(self, source: Source) -> tuple[str | Statement | Suite, str | None]:
+    def _located(self, source: Source) -> tuple[str | Statement | Suite | Program, str | None]:
         """What this side has in a source's place, and if that is a file, how the source is called in ids."""
         named, where, tree = source.where, None, self.tree
         if isinstance(named, PytestSuite):
@@ -175,8 +178,8 @@ class Side(NamedTuple):
             return PytestSuite(self._moved(list(words))), None
         if isinstance(named, AsvSuite):
             return AsvSuite(tree.locate(named.folder) if tree else named.folder), None
-        if isinstance(named, Statement):
-            return named, None
+        if isinstance(named, Statement | Program):
+            return self.program or named, None
         if tree and (
             os.path.exists(tree.locate(named)) or named.endswith(SOURCE_SUFFIXES) or os.sep in named
         ):

@@ -10,7 +10,7 @@ from pathlib import Path
 from cyclebench.errors import UsageError
 from cyclebench.targets.folders import source_files
 from cyclebench.targets.python import file_targets, module_targets, statement_targets
-from cyclebench.targets.target import Assembly, Inspect, Statement, Suite, Target, TargetOptions, selected
+from cyclebench.targets.target import Assembly, Command, Inspect, Program, Statement, Suite, Target, TargetOptions, selected
 from cyclebench.text import did_you_mean
 
 C_SUFFIXES = (".c",)
@@ -32,7 +32,7 @@ class NoBenchmarks(UsageError):
 
 
 def resolve(
-    named: str | Statement | Assembly | Suite, options: TargetOptions, inspect: Inspect
+    named: str | Statement | Assembly | Suite | Program, options: TargetOptions, inspect: Inspect
 ) -> list[Target]:
     """Every target that `named` stands for, before -k."""
     if isinstance(named, Statement):
@@ -41,6 +41,10 @@ def resolve(
         from cyclebench.targets.project_suites import suite_cases
 
         return suite_cases(named, options, inspect)
+    if isinstance(named, Program):
+        from cyclebench.targets.commands import command_targets, google_targets
+
+        return (command_targets if isinstance(named, Command) else google_targets)(named.text, options, inspect)
     if isinstance(named, Assembly):
         from cyclebench.targets.native.snippet import snippet_target
 
@@ -146,6 +150,8 @@ def _file(path: Path, function: str | None, options: TargetOptions, inspect: Ins
         from cyclebench.targets.native.source import source_targets
 
         return source_targets(path, function, options, path.suffix in CXX_SUFFIXES, inspect)
+    if os.access(path, os.X_OK) and path.suffix != ".json":
+        raise UsageError(f"{path} is a program", "use --command, or for Google Benchmark's, --gbench")
     hint = "saved results go to `report` or `compare`" if path.suffix == ".json" else _FORMS
     raise UsageError(f"{path} is not a Python, C, C++ or assembly source", hint)
 

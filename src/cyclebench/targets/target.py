@@ -127,6 +127,10 @@ class TargetOptions(NamedTuple):
     moved: tuple[str, str] | None = None
     """The checkout, and the copy of it that this side is built in."""
     asm_init: str = ""
+    shell: bool = False
+    prepare: str | None = None
+    stdin: str | None = None
+    ignore_failure: bool = False
     disassemble: bool = False
     profile: bool = False
     interpreter: Interpreter | None = None
@@ -160,7 +164,20 @@ class AsvSuite(NamedTuple):
     folder: str
 
 
+class Command(NamedTuple):
+    """As given with --command."""
+
+    text: str
+
+
+class GoogleProgram(NamedTuple):
+    """As given with --gbench."""
+
+    text: str
+
+
 Suite = PytestSuite | AsvSuite
+Program = Command | GoogleProgram
 
 
 def selected(name: str, identifier: str, pattern: str | None) -> bool:

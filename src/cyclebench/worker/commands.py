@@ -120,10 +120,11 @@ class Commands:
             first_ticks,
             faults,
             resources.threads(),
-            resources.has_children(),
+            self._has_children(),
             body.rounds,
             body.value,
             body.runs_elsewhere,
+            body.counted,
         )
 
     def useinputs(self, request: UseInputs) -> None:
@@ -174,7 +175,7 @@ class Commands:
         if request.search:
             cpu, was_busy = self._search(request, request.search)
             warm_up_ticks //= BUSY_CORE_WARMS_FASTER if was_busy else 1
-        others_ns = resources.others_ns()
+        others_ns = self._others_ns()
 
         def take() -> memoryview:
             return self._take(
@@ -188,7 +189,14 @@ class Commands:
             rows = self._profiling().sampling(take, request.profile_period_ns)
         else:
             rows = take()
-        return Sampled(cpu, resources.others_ns() - others_ns, resources.has_children(), bool(counters), rows)
+        return Sampled(cpu, self._others_ns() - others_ns, self._has_children(), bool(counters), rows)
+
+    def _others_ns(self) -> int:
+        return resources.others_ns() if self.body.counted == "thread" else self.body.others_ns
+
+    def _has_children(self) -> bool:
+        """A launcher does nothing between launches."""
+        return self.body.counted == "thread" and resources.has_children()
 
     def _profiling(self) -> Profiler:
         from cyclebench.worker.profiler import Profiler
@@ -235,6 +243,7 @@ class Commands:
             loop_weights=request.loop_weights,
             stack_offset=self._layout % 256 * 16,
             stir_turns=request.stir_turns,
+            reads_usage=request.reads_usage,
             counters=counters,
             counted_control=_ROLES.index("empty" if request.counts_over_empty else "overhead"),
         )
@@ -266,6 +275,8 @@ class Commands:
                 self._counters = _core.CounterGroup(list(specs)) if specs else None
             except OSError:
                 self._counters = None
+            if self._counters:
+                self.body.follow_counters()
         return self._counters
 
     def _watch(self) -> Watcher:
@@ -287,6 +298,7 @@ class Commands:
             from cyclebench.worker import evidence
 
             evidence.add_evidence(reported, self._watcher, self._own_descriptors or [])
+            reported.modules = [*reported.modules, *reported.outcome.programs]
             if self._watcher:
                 reported.packages, reported.path = (
                     evidence.packages(self._channel.project),

@@ -113,6 +113,7 @@ class Loaded(PlainData):
     rounds: tuple[int, int, int] | None = None
     value: float | None = None
     runs_elsewhere: bool = False
+    counted: str = "thread"
     """As in `Body`."""
 
 
@@ -181,6 +182,7 @@ class Sample(Request[Sampled]):
     rewarm_loops: int = 0
     samples_per_turn: int = 1
     stir_turns: int = 0
+    reads_usage: bool = False
     probe_turns: int = 0
     loop_weights: tuple[float, float] = (0.0, 0.0)
     counters: Sequence[Spec] = ()

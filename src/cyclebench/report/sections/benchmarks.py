@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Callable
 
 from cyclebench.model import Benchmark, Figure, Fit, Result
-from cyclebench.model.metrics import VALUE
+from cyclebench.model.metrics import USAGE, VALUE, metric_named
 from cyclebench.report.blocks import Block, Cell, Column, Line, Table, Verbatim
 from cyclebench.report.figures import MISSING, format_figure, notice_lines
 from cyclebench.report.sections.profiles import profile_blocks
@@ -161,7 +161,7 @@ def _events(members: list[Benchmark], names: Names) -> list[Block]:
     for each in members:
         for event, count in each.counters.items():
             source = f"{count.source}, {count.scope}" if count else ""
-            rows.append([subject(each, names), event, format_figure(count), source])
+            rows.append([subject(each, names), event, format_figure(count, format_ns if metric_named(event) in USAGE else format_number), source])
         for name, figure in each.derived.items():
             rows.append([subject(each, names), name, format_figure(figure), figure.source])
     columns = [

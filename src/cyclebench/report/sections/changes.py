@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from msgspec.structs import replace
 
 from cyclebench.model import Benchmark, Comparison, Figure, Notice, Result, Side
-from cyclebench.model.metrics import TIME, VALUE, metric_named
+from cyclebench.model.metrics import TIME, USAGE, VALUE, metric_named
 from cyclebench.report.blocks import Block, Cell, Column, Folded, Line, Table
 from cyclebench.report.figures import MISSING, notice_lines
 from cyclebench.report.sections import benchmarks, bisection, comparisons, gate, machine
@@ -211,7 +211,7 @@ def figures_of(comparison: Comparison, sides: Sequence[Benchmark | None]) -> lis
 def before_and_after(comparison: Comparison, sides: Sequence[Benchmark | None]) -> list[str]:
     """In one unit."""
     figures = figures_of(comparison, sides)
-    if comparison.metric == TIME.name:
+    if metric_named(comparison.metric) in (TIME, *USAGE):
         unit, scale = unit_of_ns(min((abs(each.value) for each in figures if each), default=0))
     else:
         unit, scale = (

@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     """A loop; what prepares its inputs, if anything; and how many calls may follow one preparation."""
     Inputs = Literal["same", "varied", "cold", "auto", "restored", "left"]
     """The last two are for `auto` to try: the first content each time, and the content that the last call left."""
+    Counted = Literal["thread", "launches", "nothing"]
     FirstCall = Literal["", "spent", "changed", "imported"]
 
     class Harness(Protocol):
@@ -72,6 +73,8 @@ class Found(PlainData):
     parameters: tuple[Sequence[str], Sequence[str]] = (), ()
     """Those of the function and of its set-up that --sweep may set, if they were asked for."""
     is_class: bool = False
+    iterations: int = 0
+    """For a Google Benchmark: those that fill a short launch. Negative if it cannot be told to make just so many."""
 
 
 class Ended(PlainData):
@@ -91,6 +94,8 @@ class Outcome(PlainData):
     is_lazy: bool = False
     first_call: FirstCall = ""
     """What set it apart: it used up or filled something for good, changed a large input for good, or imported."""
+    programs: Sequence[str] = ()
+    """The executable files that a command names."""
 
 
 class Writes(PlainData):
@@ -111,6 +116,8 @@ class Provider(PlainData):
     preloads = tuple[str, ...]()
     form = "function"
     """How the user wrote it, which decides what advice can work: see `slow_first_call` in model/notices.py."""
+    launches = False
+    """Whether its code runs in a program of its own."""
     static_tls_bytes = 0
     """The room that the loader must set aside for its thread-locals."""
 
@@ -158,6 +165,10 @@ class Body:
     """If it is not timed: the number that it gave."""
     runs_elsewhere = False
     """Whether another process runs and times its code."""
+    counted: Counted = "thread"
+    """What a counter must follow: the calling thread, the processes that it launches, or nothing, since they do more."""
+    others_ns = 0
+    """The CPU time so far of what it has launched, beyond each launch's first thread."""
     earlier_call: tuple[float, int] | None = None
     """The ticks and page faults of its true first call, if that was made before it was loaded."""
 
@@ -166,6 +177,9 @@ class Body:
 
     def settle(self) -> None:
         """Called once the first call has been made."""
+
+    def follow_counters(self) -> None:
+        """Called when counters have been opened, which only later children inherit."""
 
     def use_inputs(self, policy: Inputs) -> None:
         raise NotImplementedError

@@ -1,0 +1,116 @@
+/* Launches one command again and again, and times it.
+ *
+ * A child starts with its parent's peak resident size, so the parent must be a program as small as this one.
+ * Usage: launcher STDIN_FILE PROGRAM [ARGUMENT]... Each request on stdin gets one reply on stdout.
+ */
+#include <errno.h>
+#include <fcntl.h>
+#include <spawn.h>
+#include <stdint.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/resource.h>
+#include <sys/wait.h>
+#include <time.h>
+#include <unistd.h>
+
+#ifdef __APPLE__
+enum { RESIDENT_UNIT_BYTES = 1 };
+#else
+enum { RESIDENT_UNIT_BYTES = 1024 };
+#endif
+enum { MAX_PADDING = 4096 };
+
+#define PADDING "CYCLEBENCH_PADDING="
+
+extern char **environ;
+
+/* `Launcher` in targets/bodies/launcher.py has the same fields. */
+typedef struct {
+    int64_t padding_bytes, keeps_errors;
+} request;
+
+typedef struct {
+    int64_t error, status, elapsed_ns, cpu_ns, system_ns, peak_bytes;
+    int64_t first_thread_ns; /* -1 where the system does not say */
+    int64_t waited_ns;       /* for a CPU: the command's first thread, and this process */
+} reply;
+
+static int64_t now_ns(void) {
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC_RAW, &now);
+    return (int64_t)now.tv_sec * 1000000000 + now.tv_nsec;
+}
+
+static int64_t ns_of(struct timeval time) { return (int64_t)time.tv_sec * 1000000000 + time.tv_usec * 1000; }
+
+static int open_schedstat(pid_t pid) {
+    char path[48];
+    snprintf(path, sizeof path, "/proc/%ld/schedstat", (long)pid);
+    return open(path, O_RDONLY | O_CLOEXEC);
+}
+
+/* Gives the time that a thread has waited for a CPU, and sets `ran_ns` to the time that it has had one. */
+static int64_t read_schedstat(int file, int64_t *ran_ns) {
+    char text[96] = "", *second;
+    if (pread(file, text, sizeof text - 1, 0) <= 0) return 0;
+    int64_t ran = strtoll(text, &second, 10);
+    if (ran_ns && ran) *ran_ns = ran;
+    return strtoll(second, NULL, 10);
+}
+
+static reply launch(char **words, char **environment, const posix_spawn_file_actions_t *files, int own_schedstat) {
+    reply result = {.first_thread_ns = -1};
+    pid_t pid;
+    siginfo_t ended;
+    int64_t waited_ns = read_schedstat(own_schedstat, NULL), start_ns = now_ns();
+    if ((result.error = posix_spawnp(&pid, words[0], files, NULL, words, environment))) return result;
+    while (waitid(P_PID, (id_t)pid, &ended, WEXITED | WNOWAIT) && errno == EINTR) {}
+    result.elapsed_ns = now_ns() - start_ns;
+    result.waited_ns = read_schedstat(own_schedstat, NULL) - waited_ns;
+
+    /* By the time that the file is open, the child has left its CPU, and its last slice is in its total. */
+    int schedstat = open_schedstat(pid), status = 0;
+    result.waited_ns += read_schedstat(schedstat, &result.first_thread_ns);
+    close(schedstat);
+    struct rusage usage;
+    if (wait4(pid, &status, 0, &usage) < 0) return (reply){.error = errno};
+    result.status = status;
+    result.system_ns = ns_of(usage.ru_stime);
+    result.cpu_ns = ns_of(usage.ru_utime) + result.system_ns;
+    result.peak_bytes = (int64_t)usage.ru_maxrss * RESIDENT_UNIT_BYTES;
+    return result;
+}
+
+int main(int count, char **words) {
+    static char padding[sizeof PADDING + MAX_PADDING] = PADDING;
+    size_t variables = 0;
+    while (environ[variables]) variables++;
+    char **environment = calloc(variables + 2, sizeof *environment);
+    int null = open("/dev/null", O_WRONLY | O_CLOEXEC), own_schedstat = open_schedstat(getpid());
+    if (count < 3 || !environment || null < 0) return 2;
+    memcpy(environment, environ, variables * sizeof *environment);
+    environment[variables] = padding;
+
+    for (request asked; read(STDIN_FILENO, &asked, sizeof asked) == sizeof asked;) {
+        /* The environment's size moves the stack, which is a bias unless it varies. */
+        char *end = padding + strlen(PADDING) + asked.padding_bytes % MAX_PADDING;
+        memset(padding + strlen(PADDING), 'x', MAX_PADDING);
+        *end = '\0';
+        posix_spawn_file_actions_t files;
+        int input = open(words[1], O_RDONLY | O_CLOEXEC);
+        reply result = {.error = input < 0 ? errno : posix_spawn_file_actions_init(&files)};
+        if (!result.error) {
+            posix_spawn_file_actions_adddup2(&files, input, STDIN_FILENO);
+            posix_spawn_file_actions_adddup2(&files, null, STDOUT_FILENO);
+            if (!asked.keeps_errors) posix_spawn_file_actions_adddup2(&files, null, STDERR_FILENO);
+            result = launch(words + 2, environment, &files, own_schedstat);
+            posix_spawn_file_actions_destroy(&files);
+        }
+        close(input);
+        if (write(STDOUT_FILENO, &result, sizeof result) != sizeof result) break;
+    }
+    free(environment);
+    return 0;
+}

@@ -1,0 +1,84 @@
+"""Loads a whole command."""
+
+from __future__ import annotations
+
+import os
+import sys
+
+from cyclebench.errors import UsageError
+from cyclebench.targets.bodies import Body, Context, Found, Outcome, Provider
+from cyclebench.targets.bodies.launcher import Launcher, LaunchingBody, check_program, find_program, launched
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Iterable, Mapping, Sequence
+
+SIZE = "\0"
+"""Stands for the size in a word. No real word can hold it."""
+
+
+class CommandLine(Provider):
+    words: Sequence[str]
+    named: Sequence[str]
+    """The words that may be programs. With a shell, those within its text."""
+    prepare: Sequence[str] = ()
+    stdin: str = os.devnull
+    variables: Mapping[str, str] = {}
+    """Swept values, for a shell."""
+    may_fail: bool = False
+
+    interpreted, launches, form = False, True, "command"
+
+    def load(self, context: Context) -> Body:
+        return CommandBody(self, context)
+
+    def inspect(self) -> list[Found]:
+        has_shell = self.named != self.words
+        for word in (self.prepare[:1], self.words[:1]):
+            # A preparation may well make the program.
+            if word and SIZE not in word[0] and not (self.prepare and word[0] == self.words[0] and os.sep in word[0]):
+                check_program(word[0], "add --shell to set a variable" if "=" in word[0] else "check its name and PATH")
+        if has_shell and self.named and not self.prepare and _is_plain(self.named[0]):
+            asking = [*self.words[:2], 'command -v -- "$0" >/dev/null', self.named[0]]
+            if os.waitpid(os.posix_spawn(asking[0], asking, os.environ), 0)[1]:
+                raise UsageError(f"command not found: {self.named[0]}", "check its name and PATH")
+        return []
+
+
+def _is_plain(word: str) -> bool:
+    return all(each.isalnum() or each in "_-./+" for each in word)
+
+
+class CommandBody(LaunchingBody):
+    counted = "launches"
+
+    def __init__(self, line: CommandLine, context: Context) -> None:
+        def sized(words: Iterable[str]) -> list[str]:
+            return [word.replace(SIZE, str(context.size)) for word in words]
+
+        self._line, self._named, self._statuses = line, sized(line.named), set[int]()
+        self._preparer = Launcher(sized(line.prepare), "--prepare", variables=line.variables) if line.prepare else None
+        for at, word in enumerate(self._named):  # For whoever checks whose code ran.
+            sys.audit("subprocess.Popen", word, self._named[at:], None, None)
+        super().__init__(Launcher(sized(line.words), "it", *sized([line.stdin]), line.variables), context)
+
+    def _prepare(self, calls: int) -> Iterable[object]:
+        if self._preparer:
+            self._preparer.prepare()
+            self._preparer.launch(0)
+        return super()._prepare(calls)
+
+    def _sample(self) -> bytes:
+        launch = self._launch(self._line.may_fail)
+        self._statuses.add(os.waitstatus_to_exitcode(launch.status))
+        ticks = launch.elapsed_ns * self._context.hz / 1e9
+        return launched(ticks, launch.first_thread_ns, launch.waited_ns, launch.cpu_ns, launch.system_ns, launch.peak_bytes)
+
+    def outcome(self) -> Outcome:
+        programs = (find_program(word) for at, word in enumerate(self._named) if not at or os.sep in word)
+        return Outcome(", ".join(map(str, sorted(self._statuses))), programs=list(filter(None, programs)))
+
+    def close(self) -> None:
+        super().close()
+        if self._preparer:
+            self._preparer.close()

@@ -1,0 +1,128 @@
+"""From `--command` and `--gbench` to targets. A user's text is never run by a shell unless they ask for one."""
+
+import os
+import re
+import shlex
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from cyclebench.errors import LoadError, UsageError
+from cyclebench.model import notices
+from cyclebench.targets.bodies.command import SIZE, CommandLine
+from cyclebench.targets.bodies.google import GoogleBenchmark
+from cyclebench.targets.native.compiler import split_flags
+from cyclebench.targets.sweeps import combinations, suffix, texts_of
+from cyclebench.targets.target import Inspect, Target, TargetOptions, selected
+from cyclebench.text import clean_text
+
+SHELL = "/bin/sh", "-c"
+SHARED_ITERATIONS_WITHIN = 4
+
+_FIELD = re.compile(r"(?<!\$)\{(\w+)\}")
+_QUOTED = re.compile(r"""\\.|'[^']*'|"(?:\\.|[^"\\])*\"""", re.DOTALL)
+_OPERATOR = re.compile(r"[|<>;&]+")
+
+
+def command_targets(text: str, options: TargetOptions, inspect: Inspect) -> list[Target]:
+    """One for each combination of the swept values that it names."""
+    fields, targets = _FIELD.findall(f"{text} {options.prepare or ''} {options.stdin or ''}"), []
+    for combination in combinations(options.sweeps, fields):
+        values = {name: each.text for name, each in combination.items()} | {"size": SIZE}
+        line = CommandLine(
+            _words("--command", text, values, options),
+            _words("--command", text, values, options._replace(shell=False), checked=False),
+            _words("--prepare", options.prepare, values, options) if options.prepare else (),
+            _filled(options.stdin or os.devnull, values),
+            {f"CYCLEBENCH_VALUE_{name}": value for name, value in values.items() if options.shell and name != "size"},
+            options.ignore_failure,
+        )
+        texts = texts_of(combination)
+        identifier = clean_text(f"{text} {suffix(texts)}" if texts else text)
+        uses_size = "size" in fields
+        target = Target(identifier, identifier, line, "required" if uses_size else "none", unit="unit", swept=texts)
+        for size in target.sizes(options.sizes) if options.stdin and not options.prepare else ():
+            if not os.path.isfile(path := line.stdin.replace(SIZE, str(size))) or not os.access(path, os.R_OK):
+                raise UsageError(f"--input {path} is not a file that can be read", "every launch reads it anew")
+        inspect(line, identifier)
+        targets.append(target)
+    return targets
+
+
+def _words(flag: str, text: str, values: Mapping[str, str], options: TargetOptions, checked: bool = True) -> list[str]:
+    if options.shell:
+        return [*SHELL, _for_shell(_moved(text, options), values)]
+    if checked and (operator := _OPERATOR.search(_QUOTED.sub("", text))):
+        raise UsageError(f"{flag} has a {operator[0]}, which only a shell understands", "add --shell, or quote it")
+    try:
+        words = [_filled(_moved(word, options), values) for word in split_flags(text)]
+    except UsageError:
+        if checked:
+            raise
+        return []  # A shell knows more forms.
+    if checked and not words:
+        raise UsageError(f"{flag} is empty", "check the variable that should hold it")
+    return [_in_environment(word, options) for word in words[:1]] + words[1:]
+
+
+def _filled(text: str, values: Mapping[str, str]) -> str:
+    return _FIELD.sub(lambda field: values.get(field[1], field[0]), text)
+
+
+def _for_shell(text: str, values: Mapping[str, str]) -> str:
+    """A value that needs quoting comes from a variable, so that no quotes around it can turn it into code."""
+
+    def filled(field: re.Match[str]) -> str:
+        value = values.get(field[1], field[0])
+        if field[1] not in values or value == SIZE or shlex.quote(value) == value:
+            return value
+        quote = next((each[0][0] for each in _QUOTED.finditer(text) if each.start() < field.start() < each.end()), "")
+        variable = f"${{CYCLEBENCH_VALUE_{field[1]}}}"
+        return variable if quote == '"' else f"'\"{variable}\"'" if quote == "'" else f'"{variable}"'
+
+    return _FIELD.sub(filled, text)
+
+
+def _moved(text: str, options: TargetOptions) -> str:
+    """A path into the checkout becomes this side's own, if it has that."""
+    if not options.moved:
+        return text
+    checkout, root = options.moved
+
+    def moved(path: re.Match[str]) -> str:
+        return root + path[1] if os.path.exists(root + path[1].partition("{")[0]) else path[0]
+
+    return re.sub(re.escape(checkout) + r"""((?:/[^\s'";|&<>]*)?)(?![\w.-])""", moved, text)
+
+
+def _in_environment(program: str, options: TargetOptions) -> str:
+    """A virtual environment in the checkout serves every side."""
+    if not options.moved or os.sep not in program:
+        return program
+    path = Path(options.moved[0], os.path.relpath(os.getcwd(), options.moved[1]), program)
+    return str(path) if (path.parent.parent / "pyvenv.cfg").exists() else program
+
+
+def google_targets(text: str, options: TargetOptions, inspect: Inspect) -> list[Target]:
+    words, targets = _words("--gbench", text, {}, options._replace(shell=False)), []
+    words[0] = os.path.join(os.curdir, words[0]) if os.path.isfile(words[0]) else words[0]
+    listed = {each.name: each for each in inspect(GoogleBenchmark(words), clean_text(text))}
+    for name, each in listed.items():
+        provider = GoogleBenchmark(words, name)
+        target = Target(clean_text(name), clean_text(name), provider)
+        try:
+            for tried in inspect(provider, target.name) if selected(target.name, target.id, options.pattern) else ():
+                provider.iterations = tried.iterations * each.iterations
+                target = target._replace(absent=tried.skipped and notices.skipped(clean_text(tried.skipped)))
+        except LoadError as error:
+            target = target._replace(error=clean_text(str(error)))
+        targets.append(target)
+    return targets
+
+
+def with_shared_iterations(sides: Sequence[Target]) -> list[Target]:
+    """What an iteration costs can depend on their number, so sides of like cost make the same number."""
+    providers = [each.provider for each in sides]
+    counts = [each.iterations for each in providers if isinstance(each, GoogleBenchmark) and each.iterations > 0]
+    if len(counts) < len(sides) or max(counts) > SHARED_ITERATIONS_WITHIN * min(counts):
+        return list(sides)
+    return [each._replace(provider=GoogleBenchmark(**{**vars(each.provider), "iterations": counts[0]})) for each in sides]

@@ -1,0 +1,75 @@
+"""`--gbench`, on the system's Google Benchmark. Manual time gives exact figures on any machine."""
+
+import os
+import subprocess
+
+import pytest
+from compare.repos import Repo
+from helpers import codes
+
+pytestmark = pytest.mark.skipif(
+    not os.path.exists("/usr/include/benchmark/benchmark.h"), reason="needs libbenchmark-dev"
+)
+
+SOURCE = """
+#include <benchmark/benchmark.h>
+#include <cstdlib>
+static void spin(long turns) { for (long value = 1; turns; turns--) benchmark::DoNotOptimize(value *= 3); }
+static void Args(benchmark::State &state) { for (auto _ : state) spin(state.range(0)); }
+BENCHMARK(Args)->Arg(1000)->Arg(10000)->Unit(benchmark::kMicrosecond);
+BENCHMARK(Args)->Name("Odd (name) a+[b]")->Arg(1000)->Repetitions(2);
+BENCHMARK(Args)->Name("Threads")->Arg(1000)->Threads(2);
+struct Fixture : benchmark::Fixture { long turns; void SetUp(const benchmark::State &) override { turns = 1000; } };
+BENCHMARK_F(Fixture, Uses)(benchmark::State &state) { for (auto _ : state) spin(turns); }
+static void Manual(benchmark::State &state) { for (auto _ : state) state.SetIterationTime(SECONDS); }
+BENCHMARK(Manual)->UseManualTime();
+static void Skipped(benchmark::State &state) { state.SkipWithError("no device"); }
+BENCHMARK(Skipped);
+static void Crashes(benchmark::State &) { abort(); }
+BENCHMARK(Crashes);
+BENCHMARK_MAIN();
+"""
+BUILD = "c++ -O1 it.cpp -o it -lbenchmark -lpthread"
+
+
+@pytest.fixture(scope="module")
+def programs(tmp_path_factory):
+    found = []
+    for seconds in ("1e-3", "1.1e-3"):
+        found.append((folder := tmp_path_factory.mktemp("google")) / "it")
+        (folder / "it.cpp").write_text(SOURCE.replace("SECONDS", seconds))
+        subprocess.run(BUILD, shell=True, cwd=folder, check=True)
+    return found
+
+
+def test_every_kind_of_benchmark(document, programs):
+    found = {each["id"]: each for each in document("run", "--gbench", programs[0], status=3)["benchmarks"]}
+    ns = {name: each["ns"]["value"] for name, each in found.items() if each["ns"]}
+    assert set(ns) == {
+        *("Args/1000", "Args/10000", "Odd (name) a+[b]/1000/repeats:2", "Threads/1000/threads:2"),
+        *("Fixture/Uses", "Manual/manual_time"),
+    }
+    assert 200 < ns["Args/1000"] < ns["Args/10000"] / 3 < 100_000
+    assert ns["Manual/manual_time"] == pytest.approx(1e6, rel=1e-4) and found["Manual/manual_time"]["cycles"] is None
+    assert "multi-threaded" in codes(found["Threads/1000/threads:2"]) - codes(found["Args/1000"])
+    assert "no device" in str(found["Skipped"]["notices"]) and "Abort" in found["Crashes"]["error"]
+
+
+def test_two_programs_are_two_sides(document, programs):
+    sides = "--gbench", programs[0], "--gbench", programs[1]
+    result = document("compare", *sides, "-k", "Manual", "--fail-above", "5%", budget=None, status=1)
+    assert [each["ratio"]["value"] for each in result["comparisons"]] == [pytest.approx(1.1, rel=1e-4)]
+
+
+def test_two_revisions(cli, tmp_path):
+    repo = Repo(tmp_path / "project", cli)
+    repo.commit({"it.cpp": SOURCE.replace("SECONDS", "1e-3")})
+    added = 'BENCHMARK(Manual)->Name("ManualToo")->UseManualTime();\nBENCHMARK_MAIN'
+    repo.write({"it.cpp": SOURCE.replace("SECONDS", "1.01e-3").replace("BENCHMARK_MAIN", added)})
+    gate = repo.compare("--gbench", "./it", "--build", BUILD, "-k", "Manual", limit="2%")["gate"]
+    assert (gate["outcome"], gate["compared"], gate["not_compared"]) == ("passed", 1, ["ManualToo/manual_time"])
+
+
+def test_another_program(cli):
+    assert "--command" in cli("run", "--gbench", "true", status=2).stderr
+    assert "not found" in cli("run", "--gbench", "./none", status=2).stderr
