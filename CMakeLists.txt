@@ -15,7 +15,7 @@ target_compile_definitions(_core PRIVATE _GNU_SOURCE=1)
 target_compile_options(_core PRIVATE -Wall -Wextra -Wshadow)
 target_link_libraries(_core PRIVATE Threads::Threads ${CMAKE_DL_LIBS} m)
 
-add_executable(launcher launcher/launcher.c)
+add_executable(launcher src/cyclebench/launcher/launcher.c)
 set_target_properties(launcher PROPERTIES C_STANDARD 11 OUTPUT_NAME cyclebench-launcher)
 target_compile_definitions(launcher PRIVATE _GNU_SOURCE=1)
 target_compile_options(launcher PRIVATE -Wall -Wextra -Wshadow)

@@ -39,17 +39,26 @@ def learnt(harness):
         output = timed(harness, "google", name, size, "--benchmark_format=json")[0].stdout
         google = json.loads(output)["benchmarks"][0]["real_time"]
         measured = f"{ours / theirs:.2f} of the rotating harness's {theirs:,.0f} ns, as {' and '.join(sorted(policies))}"
-        row(f"`{name}` of {size}", f"{measured}; Google Benchmark {google / theirs:.2f}", "within 15%", abs(ours / theirs - 1) <= 0.15)
+        row(
+            f"`{name}` of {size}",
+            f"{measured}; Google Benchmark {google / theirs:.2f}",
+            "within 15%",
+            abs(ours / theirs - 1) <= 0.15,
+        )
 
 
 def unaffected():
     for name in ("fnv1a", "copy", "chain"):
         auto, same = zip(
-            *((run(name, 1024, "--seed", seed), run(name, 1024, "--seed", seed, "--inputs", "same")) for seed in range(runs(20))),
+            *(
+                (run(name, 1024, "--seed", seed), run(name, 1024, "--seed", seed, "--inputs", "same"))
+                for seed in range(runs(20))
+            ),
             strict=True,
         )
         quiet = sum(
-            each["inputs"] == "same" and not any("input" in notice["code"] for notice in each["notices"]) for each, _ in auto
+            each["inputs"] == "same" and not any("input" in notice["code"] for notice in each["notices"])
+            for each, _ in auto
         )
         cycles, times_s = (
             [statistics.median(value(*each) for each in found) for found in (auto, same)]
@@ -58,7 +67,12 @@ def unaffected():
         measured = f"{quiet} of {len(auto)}; {cycles[0] / cycles[1]:.3f} of the cycles with `--inputs same`"
         row(f"`{name}` stays with `same`", measured, "19 of 20", quiet >= 0.95 * len(auto))
         added = times_s[0] / times_s[1] - 1
-        row(f"What `auto` adds to a run of `{name}`", f"{added:+.0%} of {times_s[1]:.2f} s", "15% or less", added <= 0.15)
+        row(
+            f"What `auto` adds to a run of `{name}`",
+            f"{added:+.0%} of {times_s[1]:.2f} s",
+            "15% or less",
+            added <= 0.15,
+        )
 
 
 def cold(harness):
@@ -73,18 +87,39 @@ def toolchains():
         paired, apart = [], []
         for seed in range(runs(5)):
             sides = "--toolchain", old, "--toolchain", new, "--seed", seed
-            paired.append(cyclebench("compare", f"{SOURCE}:dot", "--size", 4096, *sides)[0]["comparisons"][0]["ratio"]["value"])
-            before, after = (run("dot", 4096, "--toolchain", each, "--seed", seed)[0]["cycles"]["value"] for each in (old, new))
+            paired.append(
+                cyclebench("compare", f"{SOURCE}:dot", "--size", 4096, *sides)[0]["comparisons"][0]["ratio"][
+                    "value"
+                ]
+            )
+            before, after = (
+                run("dot", 4096, "--toolchain", each, "--seed", seed)[0]["cycles"]["value"]
+                for each in (old, new)
+            )
             apart.append(after / before)
         ours, theirs = map(statistics.median, (paired, apart))
-        row(f"`{new}` over `{old}`", f"{ours:.3f} paired, {theirs:.3f} from separate runs", "within 5%", abs(ours / theirs - 1) <= 0.05)
+        row(
+            f"`{new}` over `{old}`",
+            f"{ours:.3f} paired, {theirs:.3f} from separate runs",
+            "within 5%",
+            abs(ours / theirs - 1) <= 0.05,
+        )
 
 
 if __name__ == "__main__":
     heading(f"Inputs and builds, on {host()}")
     with tempfile.TemporaryDirectory() as scratch:
         program = Path(scratch, "harness")
-        timed("c++", "-O2", "-falign-functions=64", PEERS / "inputs_harness.cpp", "-o", program, "-lbenchmark", "-lpthread")
+        timed(
+            "c++",
+            "-O2",
+            "-falign-functions=64",
+            PEERS / "inputs_harness.cpp",
+            "-o",
+            program,
+            "-lbenchmark",
+            "-lpthread",
+        )
         learnt(program)
         cold(program)
     unaffected()

@@ -3,8 +3,6 @@
 import json
 import os
 import shutil
-import subprocess
-from pathlib import Path
 
 import pytest
 from compare.repos import Repo
@@ -61,7 +59,7 @@ def test_a_thread_local_that_the_loader_cannot_place_early(returned, write):
     assert returned("t.c") == ["1"]
 
 
-WORK = "long bench_it(void) { long s = 0; for (long i = 0; i < N * M; i++) __asm__ volatile(\"\" : \"+r\"(s)); return N * M; }"
+WORK = 'long bench_it(void) { long s = 0; for (long i = 0; i < N * M; i++) __asm__ volatile("" : "+r"(s)); return N * M; }'
 
 
 def test_toolchains_are_sides(cli, document, write):
@@ -69,7 +67,10 @@ def test_toolchains_are_sides(cli, document, write):
     sides = f"{COMPILERS[0]} -DN=10", f"{COMPILERS[-1]} -O3 -DN=100"
     arguments = "o.c", "--cflags", "-DM=100", "--toolchain", sides[0], "--toolchain", sides[1]
     result = document("compare", *arguments, "--fail-above", "50%", "-o", "r.json", budget=None, status=1)
-    assert [(each["side"], each["returned"]) for each in result["benchmarks"]] == [(sides[0], "1000"), (sides[1], "10000")]
+    assert [(each["side"], each["returned"]) for each in result["benchmarks"]] == [
+        (sides[0], "1000"),
+        (sides[1], "10000"),
+    ]
     shown = cli("report", "r.json").stdout
     assert all(each["compiler"] in shown and " ".join(each["flags"]) in shown for each in result["sides"])
 
@@ -77,7 +78,10 @@ def test_toolchains_are_sides(cli, document, write):
 @pytest.mark.parametrize(
     ("arguments", "said"),
     [
-        (["compare", "o.c", "--toolchain", "cc", "--toolchain", "no-such-cc -O2"], "does not start with a compiler"),
+        (
+            ["compare", "o.c", "--toolchain", "cc", "--toolchain", "no-such-cc -O2"],
+            "does not start with a compiler",
+        ),
         (["compare", "-c", "1", "--toolchain", "cc", "--toolchain", "cc -O3"], "sides would be the same"),
         (["compare", "o.c", "--toolchain", "cc", "--toolchain", "cc -O3", "--git", "HEAD"], "not from both"),
         (["run", "o.c", "--toolchain", "cc", "--toolchain", "cc -O3"], "use compare"),
@@ -99,7 +103,13 @@ def test_repeated_flags_that_make_one_build_name_the_option(document, write, fla
     [
         ("", "@flags", "flags", "-DVALUE={}"),
         ("int value(void);\n#define VALUE value()", "other.c", "other.c", "int value(void) {{ return {}; }}"),
-        ('extern const char v; __asm__(".section .rodata; .hidden v; v: .incbin \\"v\\"; .text");\n#define VALUE (v - 48)', "", "v", "{}"),
+        (
+            'extern const char v; __asm__(".section .rodata; .hidden v; v: .incbin \\"v\\"; .text");\n'
+            "#define VALUE (v - 48)",
+            "",
+            "v",
+            "{}",
+        ),
     ],
     ids=["flags in a file", "a source among the flags", "an included binary"],
 )
@@ -150,7 +160,9 @@ def write_database(root, **entry):
 def test_a_projects_own_include_paths_and_definitions(cli, returned, write, tmp_path):
     for name, text in PROJECT.items():
         write(name, text)
-    write_database(tmp_path, command='cc -O0 -I "../include dir" -D SCALE=2 -DNAME=\\"ab\\" -o it.o -c ../src/it.c')
+    write_database(
+        tmp_path, command='cc -O0 -I "../include dir" -D SCALE=2 -DNAME=\\"ab\\" -o it.o -c ../src/it.c'
+    )
     assert returned("src/it.c") == ["203"] and returned("src/it.c", "--cflags", "-DSCALE=3") == ["303"]
     write("build/compile_commands.json", "[{")
     assert "generate it again" in cli("run", "src/it.c", status=2).stderr
@@ -169,5 +181,7 @@ def test_both_revisions_get_the_working_trees_data(cli, tmp_path):
     repo = Repo(tmp_path / "project", cli)
     repo.commit({"it.c": "int bench_it(const char *text, long size) { return *text; }", "text": "a"})
     repo.write({"text": "b"})
-    done = cli("compare", "--git", "HEAD", "it.c", "--data", "text=text", "--json", "--budget", 0.2, cwd=repo.root)
+    done = cli(
+        "compare", "--git", "HEAD", "it.c", "--data", "text=text", "--json", "--budget", 0.2, cwd=repo.root
+    )
     assert [each["returned"] for each in json.loads(done.stdout)["benchmarks"]] == ["98", "98"]

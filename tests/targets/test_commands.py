@@ -56,17 +56,26 @@ def value(benchmark, event):
 
 
 def test_a_commands_figures_hold_nothing_of_ours(run, spin):
-    small, large = (run(f"./spin 1000 {size}", "--events", "page-faults", budget=None) for size in (0, 1 << 25))
+    small, large = (
+        run(f"./spin 1000 {size}", "--events", "page-faults", budget=None) for size in (0, 1 << 25)
+    )
     assert small["id"] == "./spin 1000 0" and small["returned"] == "0"
     assert value(small, "peak-bytes") < 4 << 20 < 1 << 25 < value(large, "peak-bytes") < 38 << 20
-    assert value(large, "cpu-time") == pytest.approx(value(large, "user-time") + value(large, "system-time"), rel=0.3)
+    assert value(large, "cpu-time") == pytest.approx(
+        value(large, "user-time") + value(large, "system-time"), rel=0.3
+    )
     if small["counters"]["page-faults"]:
-        assert 10 < value(small, "page-faults") < 500 and value(large, "page-faults") > value(small, "page-faults") + 10
+        assert (
+            10 < value(small, "page-faults") < 500
+            and value(large, "page-faults") > value(small, "page-faults") + 10
+        )
 
 
 def test_a_sleep_is_in_the_time_and_not_in_the_cycles(run):
     benchmark = run("sleep 0.05", budget=0.5)
-    assert benchmark["ns"]["value"] > 40e6 > 2 * value(benchmark, "cpu-time") and "off-cpu" in codes(benchmark)
+    assert benchmark["ns"]["value"] > 40e6 > 2 * value(benchmark, "cpu-time") and "off-cpu" in codes(
+        benchmark
+    )
     assert not benchmark["cycles"] or benchmark["cycles"]["value"] < 40e6
 
 
@@ -76,7 +85,11 @@ def test_threads_and_children_are_summed_and_left_unpinned(run, document, spin):
     found = [
         run(f"./spin {turns} 0 both", budget=0.5),
         run(f"./spin {turns} 0 & ./spin {turns} 0; wait", "--shell", budget=0.5),
-        only(document("run", "spin.c:both", "--arg", f"turns={turns}", "--cflags", "-pthread", budget=1)["benchmarks"]),
+        only(
+            document("run", "spin.c:both", "--arg", f"turns={turns}", "--cflags", "-pthread", budget=1)[
+                "benchmarks"
+            ]
+        ),
     ]
     for each in found:
         assert 1.3 < value(each, "cpu-time") / alone < 3.5 and "multi-threaded" in codes(each)
@@ -93,7 +106,7 @@ def test_a_gate_on_commands(document, spin):
 
 def test_each_launch_has_its_preparation_its_input_and_an_environment_of_its_own(run, write, tmp_path):
     write("in put", "hello\n")
-    command = 'read word && test $word = hello && rm ready && env | wc -c >> sizes'
+    command = "read word && test $word = hello && rm ready && env | wc -c >> sizes"
     run(command, "--shell", "--prepare", "touch ready", "--input", "in put")
     sizes = (tmp_path / "sizes").read_text().split()
     assert len(set(sizes)) > len(sizes) / 2 > 1
@@ -123,7 +136,9 @@ def test_a_hang_is_ended_with_its_children(run, tmp_path):
 
 
 def test_much_output_and_reading_stdin_do_no_harm(run):
-    assert run("cat; head -c 1000000000 /dev/zero; head -c 200000000 /dev/zero >&2", "--shell")["status"] == "ok"
+    assert (
+        run("cat; head -c 1000000000 /dev/zero; head -c 200000000 /dev/zero >&2", "--shell")["status"] == "ok"
+    )
 
 
 AWKWARD = ["a b", "$(touch pwned)", "it's", '"', "*", ";touch pwned", "é\\"]
@@ -135,7 +150,9 @@ AWKWARD = ["a b", "$(touch pwned)", "it's", '"', "*", ";touch pwned", "é\\"]
 def test_a_swept_value_stays_one_word_of_text(write, tmp_path, monkeypatch, shell, form):
     monkeypatch.chdir(tmp_path)
     write("note", '#!/bin/sh\nprintf "%s:%s:%s\\n" "$#" "$1" "$2" >> seen').chmod(0o755)
-    result = cb.run(command=f"./note {form} {{size}}", shell=shell, sweep={"v": AWKWARD}, sizes=[3], budget=0.01)
+    result = cb.run(
+        command=f"./note {form} {{size}}", shell=shell, sweep={"v": AWKWARD}, sizes=[3], budget=0.01
+    )
     assert [each.info["parameters"] for each in result.benchmarks] == [{"v": each} for each in AWKWARD]
     assert set((tmp_path / "seen").read_text().splitlines()) == {f"2:{each}:3" for each in AWKWARD}
     assert not (tmp_path / "pwned").exists()
@@ -178,7 +195,10 @@ def test_each_revision_runs_its_own_program(repo):
     repo.write({"spin.c": SPIN.replace("atol(words[1])", "9000000")})
     build = "cc -O2 -pthread spin.c -o spin"
     for command in ("./spin 0 0", f"{repo.root}/spin 0 0"):
-        assert repo.compare("--command", command, "--build", build, status=1, limit="50%")["gate"]["outcome"] == "failed"
+        assert (
+            repo.compare("--command", command, "--build", build, status=1, limit="50%")["gate"]["outcome"]
+            == "failed"
+        )
     subprocess.run(build, shell=True, cwd=repo.root, check=True)
     assert "--build" in repo.compare("--command", "./spin 0 0", status=3).stderr
 
@@ -196,6 +216,22 @@ def test_the_export_for_hyperfines_readers(cli, tmp_path):
     cli("run", "--command", "sh -c 'exit {n}'", "--sweep", "n=0,3", "--ignore-failure", "-o", "r.json")
     results = json.loads(cli("report", "r.json", "--format", "hyperfine").stdout)["results"]
     for each, status in zip(results, (0, 3), strict=True):
-        assert each["exit_codes"] == [status] * len(each["times"]) and each["parameters"] == {"n": str(status)}
+        assert each["exit_codes"] == [status] * len(each["times"]) and each["parameters"] == {
+            "n": str(status)
+        }
         assert 1e-5 < each["min"] <= each["median"] <= each["max"] and each["user"] + each["system"] > 1e-5
-    assert set(each) == {*"command mean stddev median user system min max times exit_codes parameters".split()}
+    assert set(each) == {
+        *[
+            "command",
+            "mean",
+            "stddev",
+            "median",
+            "user",
+            "system",
+            "min",
+            "max",
+            "times",
+            "exit_codes",
+            "parameters",
+        ]
+    }

@@ -50,7 +50,10 @@ def test_every_kind_of_benchmark(document, programs):
         *("Fixture/Uses", "Manual/manual_time"),
     }
     assert 200 < ns["Args/1000"] < ns["Args/10000"] / 3 < 100_000
-    assert ns["Manual/manual_time"] == pytest.approx(1e6, rel=1e-4) and found["Manual/manual_time"]["cycles"] is None
+    assert (
+        ns["Manual/manual_time"] == pytest.approx(1e6, rel=1e-4)
+        and found["Manual/manual_time"]["cycles"] is None
+    )
     assert "multi-threaded" in codes(found["Threads/1000/threads:2"]) - codes(found["Args/1000"])
     assert "no device" in str(found["Skipped"]["notices"]) and "Abort" in found["Crashes"]["error"]
 
@@ -67,7 +70,11 @@ def test_two_revisions(cli, tmp_path):
     added = 'BENCHMARK(Manual)->Name("ManualToo")->UseManualTime();\nBENCHMARK_MAIN'
     repo.write({"it.cpp": SOURCE.replace("SECONDS", "1.01e-3").replace("BENCHMARK_MAIN", added)})
     gate = repo.compare("--gbench", "./it", "--build", BUILD, "-k", "Manual", limit="2%")["gate"]
-    assert (gate["outcome"], gate["compared"], gate["not_compared"]) == ("passed", 1, ["ManualToo/manual_time"])
+    assert (gate["outcome"], gate["compared"], gate["not_compared"]) == (
+        "passed",
+        1,
+        ["ManualToo/manual_time"],
+    )
 
 
 def test_another_program(cli):

@@ -1,4 +1,4 @@
-"""What a native function's buffers hold from call to call. The functions check that themselves, and abort if it is wrong."""
+"""What a native function's buffers hold from call to call. The functions check that, and abort if it is wrong."""
 
 import json
 import shutil
@@ -53,19 +53,26 @@ def run(document, write):
 def test_a_sort_never_gets_its_own_output(document, write, tmp_path):
     write("sorts.c", HEAD + SORTS)
     result = document("compare", "sorts.c:by_qsort", "sorts.c:by_insertion", "--size", "4K", budget=None)
-    assert [(each["inputs"], "input-dependent" in codes(each)) for each in result["benchmarks"]] == [("varied", True)] * 2
+    assert [(each["inputs"], "input-dependent" in codes(each)) for each in result["benchmarks"]] == [
+        ("varied", True)
+    ] * 2
     assert only(result["comparisons"])["ratio"]["value"] > 1 and not (tmp_path / "sorted").exists()
 
 
 def test_the_same_buffer_on_request_gets_a_notice(run, tmp_path):
     benchmark = run(SORTS, "--inputs", "same", target="it.c:by_qsort")
     assert benchmark["inputs"] == "same" and (tmp_path / "sorted").exists()
-    assert "--inputs same" in only([each for each in benchmark["notices"] if each["code"] == "slow-first-call"])["message"]
+    assert (
+        "--inputs same"
+        in only([each for each in benchmark["notices"] if each["code"] == "slow-first-call"])["message"]
+    )
 
 
 def test_a_cost_that_is_learnt_is_found_unasked(run):
     auto, same = run(LEARNS), run(LEARNS, "--inputs", "same")
-    assert (auto["inputs"], same["inputs"]) == ("varied", "same") and "input-dependent" in codes(auto) - codes(same)
+    assert (auto["inputs"], same["inputs"]) == ("varied", "same") and "input-dependent" in codes(
+        auto
+    ) - codes(same)
     assert auto["ns"]["value"] > 5 * same["ns"]["value"] and auto["returned"] == same["returned"]
 
 
@@ -76,7 +83,9 @@ def test_one_policy_for_all_sides_and_for_the_profile(document, write):
 
 
 @pytest.mark.parametrize("policy", ["varied", "cold"])
-@pytest.mark.parametrize("more", [(), ("--trials", 300), ("--size", 8), ("--size", "64K"), ("--events", "allocations")])
+@pytest.mark.parametrize(
+    "more", [(), ("--trials", 300), ("--size", 8), ("--size", "64K"), ("--events", "allocations")]
+)
 def test_no_call_gets_the_content_of_the_one_before(run, policy, more):
     source = """long bench_it(const uint64_t *data, size_t size) {
         static uint64_t first, last;
@@ -87,7 +96,9 @@ def test_no_call_gets_the_content_of_the_one_before(run, policy, more):
 
 
 def test_renewing_is_not_timed(run):
-    benchmark = run("int bench_it(const char *data, size_t size) { return *data; }", "--inputs", "varied", "--size", "4M")
+    benchmark = run(
+        "int bench_it(const char *data, size_t size) { return *data; }", "--inputs", "varied", "--size", "4M"
+    )
     assert benchmark["ns"]["value"] < 20_000
 
 
@@ -121,10 +132,12 @@ def test_a_function_that_bears_only_the_first_content_still_runs(run):
 
 @pytest.mark.skipif(not shutil.which("valgrind"), reason="needs Valgrind")
 def test_the_simulator_counts_no_renewing(run):
-    source = "long bench_it(const uint8_t *data, size_t size) { long sum = 0; while (size--) sum = sum * 3 + *data++; return sum; }"
+    source = "long bench_it(const uint8_t *data, size_t size) { long s = 0; while (size--) s = s * 3 + *data++; return s; }"
     auto, varied = (run(source, "--simulate", *more, budget=None) for more in ((), ("--inputs", "varied")))
     assert (auto["inputs"], varied["inputs"]) == ("same", "varied")
-    assert varied["counters"]["instructions"]["value"] == pytest.approx(auto["counters"]["instructions"]["value"], abs=1)
+    assert varied["counters"]["instructions"]["value"] == pytest.approx(
+        auto["counters"]["instructions"]["value"], abs=1
+    )
 
 
 def test_saved_figures_of_unlike_policies_are_unresolved(run, document, tmp_path):
@@ -140,7 +153,11 @@ def test_a_file_as_the_input(run, cli, tmp_path):
     (tmp_path / "my text.txt").write_bytes(b"one two\r\n\xff" * 1000)
     source = "long bench_it(const char *text, size_t size) { return strlen(text) * 100000 + size; }"
     benchmark = run(source, "--data", "text=my text.txt")
-    assert (benchmark["size"], benchmark["returned"], benchmark["id"]) == (10000, "1000010000", "it.c:bench_it[text=my text.txt]")
+    assert (benchmark["size"], benchmark["returned"], benchmark["id"]) == (
+        10000,
+        "1000010000",
+        "it.c:bench_it[text=my text.txt]",
+    )
     assert "repeated-input" in codes(benchmark)
     shown = cli("run", "it.c", "--data", "text=my text.txt", "--size", "1K", "--budget", 0.1).stdout
     assert "MB/s" in shown and "returned 1000001024; inputs: same" in shown
@@ -150,11 +167,20 @@ def test_an_output_that_is_longer_than_the_input(run):
     source = """
     static size_t bound(size_t size) { return 4 * size + 9; }
     long bench_it(char *out, const char *in, size_t size) { memset(out, *in, bound(size)); return bound(size); }"""
-    arguments = "--size", "64K", "--length", "out=bound(size)", "--expect", "result > size && result < 5 * size"
+    arguments = (
+        "--size",
+        "64K",
+        "--length",
+        "out=bound(size)",
+        "--expect",
+        "result > size && result < 5 * size",
+    )
     assert run(source, *arguments, "--inputs", "varied")["returned"] == str(4 * 65536 + 9)
 
 
-@pytest.mark.parametrize(("expect", "status"), [("size + 1", 0), ("result < size", 3), ("-1", 3), ("result != 0", 0)])
+@pytest.mark.parametrize(
+    ("expect", "status"), [("size + 1", 0), ("result < size", 3), ("-1", 3), ("result != 0", 0)]
+)
 def test_expect_as_a_condition(run, expect, status):
     benchmark = run("int bench_it(int size) { return size + 1; }", "--expect", expect, status=status)
     assert bool(status) == ("returned 1025" in (benchmark["error"] or ""))
@@ -192,13 +218,19 @@ def test_every_combination_of_swept_values(document, write):
     write("it.c", "long bench_it(long a, long b) { return a * 100 + b; }")
     found = document("run", "it.c", "--sweep", "a=1,2", "--sweep", "b=3, (1 << 2)", budget=0.03)["benchmarks"]
     assert {each["id"]: each["returned"] for each in found} == {
-        f"it.c:bench_it[a={a}, b={text}]": str(a * 100 + b) for a in (1, 2) for text, b in (("3", 3), ("(1 << 2)", 4))
+        f"it.c:bench_it[a={a}, b={text}]": str(a * 100 + b)
+        for a in (1, 2)
+        for text, b in (("3", 3), ("(1 << 2)", 4))
     }
 
 
-def test_targets_are_compared_at_each_value_and_a_lone_ones_values_are_its_sides(write, tmp_path, monkeypatch):
+def test_targets_are_compared_at_each_value_and_a_lone_ones_values_are_its_sides(
+    write, tmp_path, monkeypatch
+):
     monkeypatch.chdir(tmp_path)
-    write("it.py", "def bench_a(n): assert type(n) is int\ndef bench_b(n=0, word=''): assert word in ('', 'x')")
+    write(
+        "it.py", "def bench_a(n): assert type(n) is int\ndef bench_b(n=0, word=''): assert word in ('', 'x')"
+    )
 
     def pairs(*targets, **sweep):
         result = cb.compare_all(*targets, sweep=sweep, budget=0.05)
@@ -210,7 +242,9 @@ def test_targets_are_compared_at_each_value_and_a_lone_ones_values_are_its_sides
 
 def test_a_statements_variable_and_a_set_ups_parameter(document):
     statement = "-c", "assert len(x) in (2, 3)", "--setup", "x = list(shape)", "--sweep", "shape=(1,2),abc"
-    assert [each["id"].rpartition(" ")[2] for each in document("run", *statement, budget=0.03)["benchmarks"]] == [
+    assert [
+        each["id"].rpartition(" ")[2] for each in document("run", *statement, budget=0.03)["benchmarks"]
+    ] == [
         "[shape=(1,2)]",
         "[shape=abc]",
     ]

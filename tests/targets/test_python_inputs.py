@@ -105,7 +105,9 @@ def test_a_callables_result_and_its_input():
     assert "lazy-result" in codes(cb.bench(zip, args=("ab", "cd"), budget=0.05))
     assert "lazy-result" not in codes(cb.bench(io.StringIO, budget=0.05))
     spent = iter(range(1000))
-    advice = only([each for each in cb.bench(lambda: sum(spent), budget=0.05).notices if each.code == "slow-first-call"])
+    advice = only(
+        [each for each in cb.bench(lambda: sum(spent), budget=0.05).notices if each.code == "slow-first-call"]
+    )
     assert "fresh=True" in advice.message and "@cb.case" not in advice.message
 
 

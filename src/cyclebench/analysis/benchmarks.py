@@ -255,15 +255,23 @@ def _observations(
         found.append(notices.not_counted(raw.why_not_counted))
     elif raw.cycles_scope == "user" and not costs[0].estimated:
         found.append(notices.USER_CYCLES)
-    counted = [event for event, scope in raw.events.items() if scope and metric_named(event) not in (*MEMORY, *USAGE)]
+    counted = [
+        event for event, scope in raw.events.items() if scope and metric_named(event) not in (*MEMORY, *USAGE)
+    ]
     if unread := [event for event in counted if not benchmark.counters[event]]:
-        found.append(notices.cannot_count(unread, notices.RUNS_ELSEWHERE) if is_command else notices.never_scheduled(unread))
+        found.append(
+            notices.cannot_count(unread, notices.RUNS_ELSEWHERE)
+            if is_command
+            else notices.never_scheduled(unread)
+        )
     if 0 < (calls := max(len(each.held_bytes) for each in raw.of_side(side)) - 1) < FEW_COUNTED_CALLS:
         found.append(notices.few_counted_calls(calls))
     if (growth := median(_growth(each.held_bytes) for each in raw.of_side(side))) > 0:
         found.append(notices.growing(growth))
     # Handing a launch from one process to the next is no sleep of the command's.
-    if select.asleep_share(costs) > OFF_CPU_SHARE + is_command * tuning.LAUNCH_NS / max(benchmark.ns.value * costs[0].readings.calls, 1):
+    if select.asleep_share(costs) > OFF_CPU_SHARE + is_command * tuning.LAUNCH_NS / max(
+        benchmark.ns.value * costs[0].readings.calls, 1
+    ):
         found.append(notices.SLEEPS)
     typical_ns = median(each.ns[at] for each, kept in zip(costs, chosen.kept, strict=True) for at in kept)
     if (

@@ -28,7 +28,15 @@ COLUMNS = (
         "multiply_after",
         "canary_after",
     ),
-    *(USAGE_COLUMNS := ("process_ns", "overhead_process_ns", "system_ns", "overhead_system_ns", "peak_bytes")),
+    *(
+        USAGE_COLUMNS := (
+            "process_ns",
+            "overhead_process_ns",
+            "system_ns",
+            "overhead_system_ns",
+            "peak_bytes",
+        )
+    ),
 )
 """The fields of `Readings` that the core fills, in the order of `cb_sample`."""
 

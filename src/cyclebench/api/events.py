@@ -41,7 +41,9 @@ def list_events() -> list[Event]:
 def describe_event(name: str) -> Event:
     if name in usage.EVENTS:
         modes, meaning = usage.EVENTS[name]
-        return Event(name, meaning, modes, None, {"source": "the kernel's accounts, in `run` and `compare`"}, [])
+        return Event(
+            name, meaning, modes, None, {"source": "the kernel's accounts, in `run` and `compare`"}, []
+        )
     if name in allocations.EVENTS:
         reason, hooks = (
             allocations.why_not_counted(),

@@ -109,7 +109,11 @@ def new_job(
         from cyclebench.targets.project_suites import asv_suite
 
         suites.append(asv_suite(os.fspath(options["asv"])))
-    named = [*named, *map(Command, texts_of(options, "command")), *map(GoogleProgram, texts_of(options, "gbench"))]
+    named = [
+        *named,
+        *map(Command, texts_of(options, "command")),
+        *map(GoogleProgram, texts_of(options, "gbench")),
+    ]
     for name in ("shell", "prepare", "input", "ignore_failure"):
         if options.get(name) and not any(isinstance(each, Command) for each in named):
             raise UsageError(f"--{name.replace('_', '-')} is for --command", "add the command to measure")
@@ -231,7 +235,11 @@ def find_targets(result: Result, job: Job, runner: ProcessRunner) -> list[Target
         elif callable(each):
             found += live_targets(each, live, options.sweeps)
         elif isinstance(each, Statement | Assembly | Suite | Program):
-            side = clean_text(each.text) if isinstance(each, GoogleProgram) and texts_of(job.options, "gbench")[1:] else None
+            side = (
+                clean_text(each.text)
+                if isinstance(each, GoogleProgram) and texts_of(job.options, "gbench")[1:]
+                else None
+            )
             found += [target._replace(side=side) for target in resolve(each, options, inspect)]
         elif not isinstance(each, str | os.PathLike):
             raise UsageError(
@@ -281,7 +289,9 @@ def check_interpreted(targets: Sequence[Target]) -> None:
             raise UsageError("a callable cannot move to another interpreter", "name it as 'file.py:function'")
         if not target.provider.interpreted:
             raise UsageError(
-                f"{target.name} is {'a program' if target.provider.launches else 'native code'}, which --python does not change", "leave one of them out"
+                f"{target.name} is {'a program' if target.provider.launches else 'native code'}, "
+                "which --python does not change",
+                "leave one of them out",
             )
 
 

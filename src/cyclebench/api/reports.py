@@ -83,4 +83,6 @@ def _for_another_tool(files: Sequence[Saved], form: str) -> Rendered:
         names = ", ".join(file.name for file in files)
         raise UsageError(f"{names}: no time above zero, which is all that {form} holds", "use --format csv")
     left_out = [f"left out {each.name}: {each.why_not}" for each in found if each.why_not]
-    return Rendered({"pyperf": to_pyperf, "gbench": to_gbench, "hyperfine": to_hyperfine}[form](usable), left_out)
+    return Rendered(
+        {"pyperf": to_pyperf, "gbench": to_gbench, "hyperfine": to_hyperfine}[form](usable), left_out
+    )

@@ -3,7 +3,14 @@
 from collections.abc import Callable, Sequence
 
 from cyclebench.analysis.raw_samples import Criteria
-from cyclebench.api.jobs import Job, check_interpreted, check_options_apply, interpreters_of, options_for, texts_of
+from cyclebench.api.jobs import (
+    Job,
+    check_interpreted,
+    check_options_apply,
+    interpreters_of,
+    options_for,
+    texts_of,
+)
 from cyclebench.api.native_options import toolchains_of
 from cyclebench.api.profiles import add_profiles_to
 from cyclebench.errors import MachineError, UsageError
@@ -16,10 +23,10 @@ from cyclebench.sides.rows import Finder, Missing, Row
 from cyclebench.sides.shadowing import check_not_hidden
 from cyclebench.sides.side import Side, Source, sources_of, tree_side
 from cyclebench.sides.trees import Tree, Workspace
+from cyclebench.targets.commands import with_shared_iterations
 from cyclebench.targets.native.compiler import split_toolchain
 from cyclebench.targets.resolve import is_library
 from cyclebench.targets.target import GoogleProgram, Target
-from cyclebench.targets.commands import with_shared_iterations
 from cyclebench.text import clean_text
 
 
@@ -59,7 +66,10 @@ def compare_sides_into(
     elif len(programs := texts_of(job.options, "gbench")) > 1:
         if len(job.named) > len(programs):
             raise UsageError("several --gbench are the sides of a comparison", "leave out the other targets")
-        sides = [Side(label, program=GoogleProgram(each)) for label, each in zip(_labels(programs), programs, strict=True)]
+        sides = [
+            Side(label, program=GoogleProgram(each))
+            for label, each in zip(_labels(programs), programs, strict=True)
+        ]
         comparison = Comparing(job._replace(named=job.named[:1]), sides, runner)
     elif len(toolchains := toolchains_of(job.options)) > 1:
         sides = [
@@ -196,7 +206,9 @@ class Comparing:
         if not running:
             return [], alone
         noted, shared, check = self._prove(baseline, running[0])
-        tasks = plan_comparison(with_shared_iterations([each.target for each in (baseline, *running)]), self._options.sizes)
+        tasks = plan_comparison(
+            with_shared_iterations([each.target for each in (baseline, *running)]), self._options.sizes
+        )
         return [task._replace(notices=noted, check=check, apart=shared) for task in tasks], alone
 
     def _prove(self, old: Tried, new: Tried) -> tuple[list[Notice], bool, Callable[..., None] | None]:

@@ -38,7 +38,9 @@ class TargetsCommand(click.Command):
                 order.append("targets")
             else:
                 name = word.partition("=")[0] if word.startswith("--") else word[:2]
-                order += {"-c": ["statements"], "--asm": ["snippets"], "--command": ["commands"]}.get(name, [])
+                order += {"-c": ["statements"], "--asm": ["snippets"], "--command": ["commands"]}.get(
+                    name, []
+                )
                 if word in takes_value:
                     next(words, None)
         if "targets" in order and sum(isinstance(each, click.Argument) for each in self.params) > 1:
@@ -74,10 +76,14 @@ target_options: Callable[[Callable[..., Any]], Callable[..., Any]] = options(
     click.option("--asm-init", default="", metavar="CODE", help="Untimed instructions before --asm."),
     click.option("--command", "commands", multiple=True, metavar="CMD", help="A whole command. Repeatable."),
     click.option("--shell", is_flag=True, help="Run --command and --prepare in /bin/sh."),
-    click.option("--prepare", multiple=True, callback=_once, metavar="CMD", help="Runs untimed before each launch."),
+    click.option(
+        "--prepare", multiple=True, callback=_once, metavar="CMD", help="Runs untimed before each launch."
+    ),
     click.option("--input", type=click.Path(readable=False), metavar="FILE", help="A command's stdin."),
     click.option("--ignore-failure", is_flag=True, help="Accept any exit status of a command."),
-    click.option("--gbench", multiple=True, metavar="PROGRAM", help="A Google Benchmark program. Twice: compare them."),
+    click.option(
+        "--gbench", multiple=True, metavar="PROGRAM", help="A Google Benchmark program. Twice: compare them."
+    ),
     click.option(
         "--pytest",
         multiple=True,

@@ -29,7 +29,9 @@ MEMORY = ALLOCATIONS, ALLOCATED_BYTES, PEAK_BYTES = [
     Metric(name, name, exact=True) for name in ("allocations", "allocated-bytes", "peak-bytes")
 ]
 
-USAGE = CPU_TIME, USER_TIME, SYSTEM_TIME = [Metric(name, name) for name in ("cpu-time", "user-time", "system-time")]
+USAGE = CPU_TIME, USER_TIME, SYSTEM_TIME = [
+    Metric(name, name) for name in ("cpu-time", "user-time", "system-time")
+]
 """In nanoseconds."""
 
 _TABLE = (

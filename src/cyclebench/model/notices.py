@@ -55,7 +55,8 @@ MULTI_THREADED = Notice(
     "other events, but for those of memory, are the calling thread's alone.",
 )
 SEVERAL_PROCESSES = Notice(
-    "multi-threaded", "It runs several threads or processes, so it was not pinned. Its cycles are summed over them."
+    "multi-threaded",
+    "It runs several threads or processes, so it was not pinned. Its cycles are summed over them.",
 )
 NO_CPU_TIME = unavailable(
     "No cycles: the CPU time of all that it ran, and of that alone, is not known. Judge it by time."

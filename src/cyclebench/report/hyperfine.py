@@ -17,10 +17,16 @@ def _result(timing: Timing) -> dict[str, object]:
     """A command's times are its launches, and any other's are those of its workers."""
     benchmark = timing.benchmark
     is_command = bool(benchmark and benchmark.returned and not benchmark.call)
-    launches = [ns for each in benchmark.samples for ns in each.kept(each.ns)] if benchmark and is_command else []
+    launches = (
+        [ns for each in benchmark.samples for ns in each.kept(each.ns)] if benchmark and is_command else []
+    )
     times = [ns / 1e9 for ns in launches or timing.values_ns]
     # With several exit statuses, the file does not say which launch had which.
-    status = int(benchmark.returned or 0) if benchmark and is_command and "," not in (benchmark.returned or "") else None
+    status = (
+        int(benchmark.returned or 0)
+        if benchmark and is_command and "," not in (benchmark.returned or "")
+        else None
+    )
     result = {
         "command": timing.name,
         "mean": statistics.fmean(times),

@@ -108,7 +108,9 @@ async def with_rewarming(group: WorkerGroup, sizes: BatchSizes, surveys: Mapping
     doubtful = [
         side
         for side in sizes.loops
-        if side not in sizes.rewarm_loops and surveys[side].loop_ns <= MAX_REWARMED_NS and not group.loaded[side].runs_elsewhere
+        if side not in sizes.rewarm_loops
+        and surveys[side].loop_ns <= MAX_REWARMED_NS
+        and not group.loaded[side].runs_elsewhere
     ]
     if not doubtful:
         return sizes

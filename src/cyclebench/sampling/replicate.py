@@ -64,7 +64,12 @@ class Replicates:
         why_in_caller = rig.settings.why_not_fork or self._host.why_not_fork() if is_live else None
         self._in_caller, self._series = bool(why_in_caller), object()
         is_serial = rig.settings.trials or self._in_caller or plan[0].task.is_fixed
-        jobs = 1 if is_serial else rig.settings.jobs or (1 if plan[0].task.in_suite or any(each.provider.launches for each in targets) else None)
+        jobs = (
+            1
+            if is_serial
+            else rig.settings.jobs
+            or (1 if plan[0].task.in_suite or any(each.provider.launches for each in targets) else None)
+        )
         self.overlap = Overlap(self._host.machine, jobs, len(targets))
         self._retrying: list[tuple[WorkerGroup, dict[int, Readings]]] = []
         """Those that sampled on a shared core. Kept alive to retry, because quiet periods are shorter than start-up."""

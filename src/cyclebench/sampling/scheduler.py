@@ -47,7 +47,9 @@ class Scheduler:
         """`on_step` is told what is being measured, whenever a worker has answered."""
         self._host, self._settings, self._on_step = host, settings, on_step
         hooked = [event for event in settings.events if event in allocations.EVENTS]
-        self.events = host.plan_events([event for event in settings.events if event not in (*hooked, *usage.EVENTS)])
+        self.events = host.plan_events(
+            [event for event in settings.events if event not in (*hooked, *usage.EVENTS)]
+        )
         self.events.scopes.update({name: scope for name, (scope, _) in usage.EVENTS.items()})
         if reason := allocations.why_not_counted():
             self.events.unavailable.update(dict.fromkeys(hooked, reason))

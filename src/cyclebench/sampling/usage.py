@@ -20,14 +20,18 @@ def add_usage(measurement: Measurement, loaded: Mapping[int, Loaded], taken: Map
     for side, (own, _, _, has_children) in taken.items():
         is_command = loaded[side].counted == "launches"
         if has_children:
-            own.process_ns, reason = [], "it has children that still run, whose time is not known until they end"
+            own.process_ns, reason = (
+                [],
+                "it has children that still run, whose time is not known until they end",
+            )
         elif min(own.process_ns, default=-1) < 0:
             reason = "its program does not report the CPU time of just what it timed"
         else:
             both = (own.process_ns, own.system_ns), (own.overhead_process_ns, own.overhead_system_ns)
             found = {CPU_TIME.name: Counts(own.process_ns, own.overhead_process_ns)}
             if loaded[side].counted != "nothing":
-                found[USER_TIME.name] = Counts(*([a - b for a, b in zip(*each, strict=True)] for each in both))
+                body, control = ([a - b for a, b in zip(*each, strict=True)] for each in both)
+                found[USER_TIME.name] = Counts(body, control)
                 found[SYSTEM_TIME.name] = Counts(own.system_ns, own.overhead_system_ns)
             if is_command:
                 found[PEAK_BYTES.name] = Counts(own.peak_bytes, [0.0] * len(own.peak_bytes))

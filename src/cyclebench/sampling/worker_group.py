@@ -214,8 +214,14 @@ class WorkerGroup:
         sides, hz = list(sizes.loops), self.calibrator.hz
         loop_weights = self.calibrator.loop_weights
         # A survey has no `round_s` yet, and its samples may have to stand for a slow body's.
-        reads_usage = sizes.held or not sizes.round_s or any(each in usage.EVENTS for each in self.settings.events)
-        followed = {"thread": list(counters), "launches": [from_exec(each) for each in counters if each[0] == PERF], "nothing": []}
+        reads_usage = (
+            sizes.held or not sizes.round_s or any(each in usage.EVENTS for each in self.settings.events)
+        )
+        followed = {
+            "thread": list(counters),
+            "launches": [from_exec(each) for each in counters if each[0] == PERF],
+            "nothing": [],
+        }
 
         def request(side: int, schedule: bytes, count: int, warm_s: float) -> Sample:
             together = len(set(schedule))
@@ -268,16 +274,25 @@ class WorkerGroup:
                 alone = request(side, bytes([side]) * (1 + math.ceil(count / per_turn)), count, warm_s)
                 replies[side].append((await self._take_turns({side: alone}, sizes))[side])
             self.workers.hold_all_but(None)
-        return {side: self._taken(side, sizes.loops[side], replies[side], len(counters), reads_usage) for side in sides}
+        return {
+            side: self._taken(side, sizes.loops[side], replies[side], len(counters), reads_usage)
+            for side in sides
+        }
 
-    def _taken(self, side: int, loops: int, replies: Sequence[Sampled], counters: int, reads_usage: bool) -> Taken:
+    def _taken(
+        self, side: int, loops: int, replies: Sequence[Sampled], counters: int, reads_usage: bool
+    ) -> Taken:
         loaded, counters = self.loaded[side], counters if all(each.is_counted for each in replies) else 0
         table = memoryview(b"".join(each.rows for each in replies)).cast("d")
         width = len(COLUMNS) + 2 * counters
         columns: list[Any] = [table[at::width].tolist() for at in range(width)]
         # asv's `timeraw_` times a part of its child's life.
         has_usage = loaded.counted != "thread" or (reads_usage and not loaded.runs_elsewhere)
-        named = {name: each for name, each in zip(COLUMNS, columns, strict=False) if has_usage or name not in USAGE_COLUMNS}
+        named = {
+            name: each
+            for name, each in zip(COLUMNS, columns, strict=False)
+            if has_usage or name not in USAGE_COLUMNS
+        }
         readings = Readings(
             calls=loops * loaded.calls_per_loop,
             cpu=replies[-1].cpu,

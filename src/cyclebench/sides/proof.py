@@ -37,7 +37,11 @@ class Proof:
         for path in unchecked(
             "code", [*reported.modules, *(reported.libraries or ()), *_compiled_inputs(tree, target)]
         ):
-            if target.provider.launches and not tree.owns(path) and is_project_file(path, str(tree.checkout), tree.apart_from):
+            if (
+                target.provider.launches
+                and not tree.owns(path)
+                and is_project_file(path, str(tree.checkout), tree.apart_from)
+            ):
                 raise WrongCodeError(
                     f"{target.name} at {tree.label} runs {path}, which is not that side's own",
                     "give --build 'COMMAND', which builds each side in place",

@@ -187,7 +187,10 @@ class Finder:
             if side.tree and not side.tree.commit
             else f"does not exist at {side.label}"
         )
-        return Missing(f"it {where}", not (other.provider.is_suite or other.provider.launches or at) and self._has(side, other, name))
+        return Missing(
+            f"it {where}",
+            not (other.provider.is_suite or other.provider.launches or at) and self._has(side, other, name),
+        )
 
 
 def _function_of(identifier: str) -> str:

@@ -33,26 +33,40 @@ def command_targets(text: str, options: TargetOptions, inspect: Inspect) -> list
             _words("--command", text, values, options._replace(shell=False), checked=False),
             _words("--prepare", options.prepare, values, options) if options.prepare else (),
             _filled(options.stdin or os.devnull, values),
-            {f"CYCLEBENCH_VALUE_{name}": value for name, value in values.items() if options.shell and name != "size"},
+            {
+                f"CYCLEBENCH_VALUE_{name}": value
+                for name, value in values.items()
+                if options.shell and name != "size"
+            },
             options.ignore_failure,
         )
         texts = texts_of(combination)
         identifier = clean_text(f"{text} {suffix(texts)}" if texts else text)
         uses_size = "size" in fields
-        target = Target(identifier, identifier, line, "required" if uses_size else "none", unit="unit", swept=texts)
+        target = Target(
+            identifier, identifier, line, "required" if uses_size else "none", unit="unit", swept=texts
+        )
         for size in target.sizes(options.sizes) if options.stdin and not options.prepare else ():
-            if not os.path.isfile(path := line.stdin.replace(SIZE, str(size))) or not os.access(path, os.R_OK):
-                raise UsageError(f"--input {path} is not a file that can be read", "every launch reads it anew")
+            if not os.path.isfile(path := line.stdin.replace(SIZE, str(size))) or not os.access(
+                path, os.R_OK
+            ):
+                raise UsageError(
+                    f"--input {path} is not a file that can be read", "every launch reads it anew"
+                )
         inspect(line, identifier)
         targets.append(target)
     return targets
 
 
-def _words(flag: str, text: str, values: Mapping[str, str], options: TargetOptions, checked: bool = True) -> list[str]:
+def _words(
+    flag: str, text: str, values: Mapping[str, str], options: TargetOptions, checked: bool = True
+) -> list[str]:
     if options.shell:
         return [*SHELL, _for_shell(_moved(text, options), values)]
     if checked and (operator := _OPERATOR.search(_QUOTED.sub("", text))):
-        raise UsageError(f"{flag} has a {operator[0]}, which only a shell understands", "add --shell, or quote it")
+        raise UsageError(
+            f"{flag} has a {operator[0]}, which only a shell understands", "add --shell, or quote it"
+        )
     try:
         words = [_filled(_moved(word, options), values) for word in split_flags(text)]
     except UsageError:
@@ -75,7 +89,9 @@ def _for_shell(text: str, values: Mapping[str, str]) -> str:
         value = values.get(field[1], field[0])
         if field[1] not in values or value == SIZE or shlex.quote(value) == value:
             return value
-        quote = next((each[0][0] for each in _QUOTED.finditer(text) if each.start() < field.start() < each.end()), "")
+        quote = next(
+            (each[0][0] for each in _QUOTED.finditer(text) if each.start() < field.start() < each.end()), ""
+        )
         variable = f"${{CYCLEBENCH_VALUE_{field[1]}}}"
         return variable if quote == '"' else f"'\"{variable}\"'" if quote == "'" else f'"{variable}"'
 
@@ -110,7 +126,9 @@ def google_targets(text: str, options: TargetOptions, inspect: Inspect) -> list[
         provider = GoogleBenchmark(words, name)
         target = Target(clean_text(name), clean_text(name), provider)
         try:
-            for tried in inspect(provider, target.name) if selected(target.name, target.id, options.pattern) else ():
+            for tried in (
+                inspect(provider, target.name) if selected(target.name, target.id, options.pattern) else ()
+            ):
                 provider.iterations = tried.iterations * each.iterations
                 target = target._replace(absent=tried.skipped and notices.skipped(clean_text(tried.skipped)))
         except LoadError as error:
@@ -122,7 +140,12 @@ def google_targets(text: str, options: TargetOptions, inspect: Inspect) -> list[
 def with_shared_iterations(sides: Sequence[Target]) -> list[Target]:
     """What an iteration costs can depend on their number, so sides of like cost make the same number."""
     providers = [each.provider for each in sides]
-    counts = [each.iterations for each in providers if isinstance(each, GoogleBenchmark) and each.iterations > 0]
+    counts = [
+        each.iterations for each in providers if isinstance(each, GoogleBenchmark) and each.iterations > 0
+    ]
     if len(counts) < len(sides) or max(counts) > SHARED_ITERATIONS_WITHIN * min(counts):
         return list(sides)
-    return [each._replace(provider=GoogleBenchmark(**{**vars(each.provider), "iterations": counts[0]})) for each in sides]
+    return [
+        each._replace(provider=GoogleBenchmark(**{**vars(each.provider), "iterations": counts[0]}))
+        for each in sides
+    ]

@@ -10,7 +10,17 @@ from pathlib import Path
 from cyclebench.errors import UsageError
 from cyclebench.targets.folders import source_files
 from cyclebench.targets.python import file_targets, module_targets, statement_targets
-from cyclebench.targets.target import Assembly, Command, Inspect, Program, Statement, Suite, Target, TargetOptions, selected
+from cyclebench.targets.target import (
+    Assembly,
+    Command,
+    Inspect,
+    Program,
+    Statement,
+    Suite,
+    Target,
+    TargetOptions,
+    selected,
+)
 from cyclebench.text import did_you_mean
 
 C_SUFFIXES = (".c",)
@@ -44,7 +54,9 @@ def resolve(
     if isinstance(named, Program):
         from cyclebench.targets.commands import command_targets, google_targets
 
-        return (command_targets if isinstance(named, Command) else google_targets)(named.text, options, inspect)
+        return (command_targets if isinstance(named, Command) else google_targets)(
+            named.text, options, inspect
+        )
     if isinstance(named, Assembly):
         from cyclebench.targets.native.snippet import snippet_target
 

@@ -161,7 +161,14 @@ def _events(members: list[Benchmark], names: Names) -> list[Block]:
     for each in members:
         for event, count in each.counters.items():
             source = f"{count.source}, {count.scope}" if count else ""
-            rows.append([subject(each, names), event, format_figure(count, format_ns if metric_named(event) in USAGE else format_number), source])
+            rows.append(
+                [
+                    subject(each, names),
+                    event,
+                    format_figure(count, format_ns if metric_named(event) in USAGE else format_number),
+                    source,
+                ]
+            )
         for name, figure in each.derived.items():
             rows.append([subject(each, names), name, format_figure(figure), figure.source])
     columns = [

@@ -36,8 +36,14 @@ class CommandLine(Provider):
         has_shell = self.named != self.words
         for word in (self.prepare[:1], self.words[:1]):
             # A preparation may well make the program.
-            if word and SIZE not in word[0] and not (self.prepare and word[0] == self.words[0] and os.sep in word[0]):
-                check_program(word[0], "add --shell to set a variable" if "=" in word[0] else "check its name and PATH")
+            if (
+                word
+                and SIZE not in word[0]
+                and not (self.prepare and word[0] == self.words[0] and os.sep in word[0])
+            ):
+                check_program(
+                    word[0], "add --shell to set a variable" if "=" in word[0] else "check its name and PATH"
+                )
         if has_shell and self.named and not self.prepare and _is_plain(self.named[0]):
             asking = [*self.words[:2], 'command -v -- "$0" >/dev/null', self.named[0]]
             if os.waitpid(os.posix_spawn(asking[0], asking, os.environ), 0)[1]:
@@ -57,10 +63,13 @@ class CommandBody(LaunchingBody):
             return [word.replace(SIZE, str(context.size)) for word in words]
 
         self._line, self._named, self._statuses = line, sized(line.named), set[int]()
-        self._preparer = Launcher(sized(line.prepare), "--prepare", variables=line.variables) if line.prepare else None
+        self._preparer = (
+            Launcher(sized(line.prepare), "--prepare", variables=line.variables) if line.prepare else None
+        )
         for at, word in enumerate(self._named):  # For whoever checks whose code ran.
             sys.audit("subprocess.Popen", word, self._named[at:], None, None)
-        super().__init__(Launcher(sized(line.words), "it", *sized([line.stdin]), line.variables), context)
+        (stdin,) = sized([line.stdin])
+        super().__init__(Launcher(sized(line.words), "it", stdin, line.variables), context)
 
     def _prepare(self, calls: int) -> Iterable[object]:
         if self._preparer:
@@ -72,7 +81,14 @@ class CommandBody(LaunchingBody):
         launch = self._launch(self._line.may_fail)
         self._statuses.add(os.waitstatus_to_exitcode(launch.status))
         ticks = launch.elapsed_ns * self._context.hz / 1e9
-        return launched(ticks, launch.first_thread_ns, launch.waited_ns, launch.cpu_ns, launch.system_ns, launch.peak_bytes)
+        return launched(
+            ticks,
+            launch.first_thread_ns,
+            launch.waited_ns,
+            launch.cpu_ns,
+            launch.system_ns,
+            launch.peak_bytes,
+        )
 
     def outcome(self) -> Outcome:
         programs = (find_program(word) for at, word in enumerate(self._named) if not at or os.sep in word)

@@ -56,16 +56,26 @@ class GoogleBenchmark(Provider):
             raise UsageError(f"{self.words[0]} is no Google Benchmark program", "for another, use --command")
         listed = self._output("--benchmark_list_tests=true")
         if listed.returncode:
-            raise UsageError(f"{self.words[0]} cannot list its benchmarks ({listed.stderr.strip()[-200:]})", "run it alone")
-        return [Found(name, "none", [], iterations=1 if ">x" in usage else -1) for name in listed.stdout.splitlines() if name]
+            raise UsageError(
+                f"{self.words[0]} cannot list its benchmarks ({listed.stderr.strip()[-200:]})", "run it alone"
+            )
+        return [
+            Found(name, "none", [], iterations=1 if ">x" in usage else -1)
+            for name in listed.stdout.splitlines()
+            if name
+        ]
 
     def _output(self, flag: str) -> subprocess.CompletedProcess[str]:
-        return subprocess.run([*self.words, flag], stdin=subprocess.DEVNULL, capture_output=True, text=True, errors="replace")
+        return subprocess.run(
+            [*self.words, flag], stdin=subprocess.DEVNULL, capture_output=True, text=True, errors="replace"
+        )
 
 
 def _exactly(name: str) -> str:
     """As a POSIX extended expression, in which a backslash may not come before just any character."""
-    return "^" + "".join(f"\\{c}" if c in "^\\" else f"[{c}]" if c in ".[{}()*+?$|" else c for c in name) + "$"
+    return (
+        "^" + "".join(f"\\{c}" if c in "^\\" else f"[{c}]" if c in ".[{}()*+?$|" else c for c in name) + "$"
+    )
 
 
 class GoogleBody(LaunchingBody):
@@ -105,7 +115,9 @@ class GoogleBody(LaunchingBody):
             if each.get("error_occurred") or each.get("skipped"):
                 raise Skipped(each.get("error_message") or each.get("skip_message") or "it gave no reason")
         if len({each.get("family_index") for each in runs}) != 1:
-            raise BenchmarkError("the program has no benchmark of that name, or several", "give each a name of its own")
+            raise BenchmarkError(
+                "the program has no benchmark of that name, or several", "give each a name of its own"
+            )
         return runs
 
     def _sample(self) -> bytes:
@@ -118,7 +130,9 @@ class GoogleBody(LaunchingBody):
         if "manual_time" in parts:
             return launched(ticks, real_ns, 0, -1, 0, 0)
         # It adds up only the threads that it started itself, unless it was told otherwise.
-        is_whole = runs[0]["threads"] > 1 or "process_time" in parts or launch.first_thread_ns > 0.9 * launch.cpu_ns
+        is_whole = (
+            runs[0]["threads"] > 1 or "process_time" in parts or launch.first_thread_ns > 0.9 * launch.cpu_ns
+        )
         return launched(ticks, cpu_ns, launch.waited_ns, cpu_ns if is_whole else -1, 0, 0)
 
     def outcome(self) -> Outcome:

@@ -43,14 +43,18 @@ class Launch(PlainData):
     waited_ns: int
 
 
-def launched(ticks: float, first_thread_ns: float, waited_ns: float, cpu_ns: float, system_ns: float, peak_bytes: float) -> bytes:
+def launched(
+    ticks: float, first_thread_ns: float, waited_ns: float, cpu_ns: float, system_ns: float, peak_bytes: float
+) -> bytes:
     """For the core, as `cb_launch`."""
     return _LAUNCHED.pack(ticks, first_thread_ns, waited_ns, cpu_ns, system_ns, peak_bytes)
 
 
 def find_program(word: str) -> str | None:
     paths = [word] if os.sep in word else [os.path.join(folder, word) for folder in os.get_exec_path()]
-    return next((os.path.abspath(each) for each in paths if os.path.isfile(each) and os.access(each, os.X_OK)), None)
+    return next(
+        (os.path.abspath(each) for each in paths if os.path.isfile(each) and os.access(each, os.X_OK)), None
+    )
 
 
 def check_program(word: str, remedy: str = "check its name and PATH") -> None:
@@ -64,13 +68,19 @@ class Launcher:
     """`what` names the command in errors."""
 
     def __init__(
-        self, words: Sequence[str], what: str, stdin: str = os.devnull, variables: Mapping[str, str] | None = None
+        self,
+        words: Sequence[str],
+        what: str,
+        stdin: str = os.devnull,
+        variables: Mapping[str, str] | None = None,
     ) -> None:
         self._words, self._what, self._stdin, self._variables = words, what, stdin, variables or {}
         self._pid, self._launches, self._keeps_errors = 0, 0, True
 
     def _start(self) -> None:
-        (requests, self._requests), (self._replies, replies), (self._errors, errors) = (os.pipe() for _ in range(3))
+        (requests, self._requests), (self._replies, replies), (self._errors, errors) = (
+            os.pipe() for _ in range(3)
+        )
         os.set_blocking(self._errors, False)
         try:  # noqa: SIM105
             fcntl.fcntl(errors, fcntl.F_SETPIPE_SZ, PIPE_BYTES)
@@ -81,11 +91,15 @@ class Launcher:
                 PROGRAM,
                 [PROGRAM, self._stdin, *self._words],
                 {**os.environ, **self._variables},
-                file_actions=[(os.POSIX_SPAWN_DUP2, end, at) for at, end in enumerate((requests, replies, errors))],
+                file_actions=[
+                    (os.POSIX_SPAWN_DUP2, end, at) for at, end in enumerate((requests, replies, errors))
+                ],
                 setsigdef=[signal.SIGPIPE, signal.SIGXFSZ, signal.SIGINT],
             )
         except OSError as error:
-            raise MachineError(f"cannot start {PROGRAM} ({error.strerror})", "install cyclebench again") from None
+            raise MachineError(
+                f"cannot start {PROGRAM} ({error.strerror})", "install cyclebench again"
+            ) from None
         finally:
             for end in (requests, replies, errors):
                 os.close(end)
@@ -127,9 +141,18 @@ class Launcher:
             raise BenchmarkError(f"{self._what} cannot be launched ({os.strerror(launch.error)})")
         status = os.waitstatus_to_exitcode(launch.status)
         if status < 0 or (status and not may_fail):
-            print(*tail.decode(errors="replace").splitlines()[-TAIL_LINES:], sep="\n", file=sys.stderr, flush=True)
-            ended = f"exited with status {status}" if status > 0 else f"was killed ({signal.strsignal(-status)})"
-            raise BenchmarkError(f"{self._what} {ended}", "" if self._keeps_errors else "run it alone to see why")
+            print(
+                *tail.decode(errors="replace").splitlines()[-TAIL_LINES:],
+                sep="\n",
+                file=sys.stderr,
+                flush=True,
+            )
+            ended = (
+                f"exited with status {status}" if status > 0 else f"was killed ({signal.strsignal(-status)})"
+            )
+            raise BenchmarkError(
+                f"{self._what} {ended}", "" if self._keeps_errors else "run it alone to see why"
+            )
 
     def close(self) -> None:
         """The next launch starts it again."""
@@ -149,7 +172,9 @@ class LaunchingBody(Body):
         self._launcher, self._context = launcher, context
         body = (lambda inputs: self._sample()), self._prepare
         # The analysis takes a control with no CPU time for a clock that does not work.
-        super().__init__({"first": body, "body": body, "overhead": (lambda inputs: launched(0, 1, 0, 0, 0, 0), repeated)})
+        super().__init__(
+            {"first": body, "body": body, "overhead": (lambda inputs: launched(0, 1, 0, 0, 0, 0), repeated)}
+        )
 
     def _prepare(self, calls: int) -> Iterable[object]:
         self._launcher.prepare()
