@@ -30,8 +30,8 @@ void both(long turns) {
 }
 void one(long turns) { spin((void *)turns); }
 int main(int count, char **words) {
-    char *volatile block = malloc(atol(words[2]) + 1);
-    memset(block, 1, atol(words[2]));
+    char *block = malloc(atol(words[2]) + 1);
+    __asm__ volatile("" : : "r"(memset(block, 1, atol(words[2]))) : "memory");
     (count > 3 ? both : one)(atol(words[1]));
 }
 """
