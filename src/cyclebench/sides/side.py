@@ -15,9 +15,10 @@ from cyclebench.errors import UsageError
 from cyclebench.machine.project import project_path
 from cyclebench.sides import git
 from cyclebench.sides.interpreters import versions_of
+from cyclebench.sides.lending import lend_ignored
 from cyclebench.sides.overlay import Overlay, asv_files, pytest_files
 from cyclebench.sides.proof import find_library
-from cyclebench.sides.trees import Tree, Workspace, lend_ignored, project_of, run_build
+from cyclebench.sides.trees import Tree, Workspace, project_of, run_build
 from cyclebench.suites import SUITES
 from cyclebench.targets.bodies import Found, Provider
 from cyclebench.targets.bodies.project import Project

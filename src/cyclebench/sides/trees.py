@@ -26,8 +26,6 @@ from cyclebench.worker.redirect import is_project_file
 WORKING_TREE = "working tree"
 BUILD_OUTPUT_LINES = 40
 
-_CODE = re.compile(r"\.(py[cxdi]?|c|cc|cpp|cxx|h|hpp|hh|inc|S|s|o|a|dylib|so(\.[0-9]+)*)$")
-_GENERATED_VERSION = ("_version.py", "version.py")
 _NOT_THE_PRODUCT = re.compile(r"(^|/)(\.|tests?|docs?|examples?|bench|vendor|third|extern|build)")
 _LOADER_PATHS = ("LD_LIBRARY_PATH", "DYLD_LIBRARY_PATH", "LD_PRELOAD")
 
@@ -176,26 +174,6 @@ def run_build(tree: Tree, command: str) -> None:
             raise UsageError(
                 f"--build failed with status {status} for {tree.label}", remedy, "\n".join(lines)
             )
-
-
-def lend_ignored(tree: Tree) -> list[str]:
-    """Let a copy see the data that git ignores, and name it. After the build, which must not write through the links."""
-    lent = []
-    for name in git.ignored_entries(tree.checkout):
-        source, destination = tree.checkout / name, tree.root / name
-        if os.path.lexists(destination) or not destination.parent.is_dir() or source.name.startswith("."):
-            continue
-        if source.name in _GENERATED_VERSION:
-            copy_file(source, destination)
-        elif not _holds_code(source) and not destination.parent.resolve().is_relative_to(tree.checkout):
-            destination.symlink_to(source)
-            lent.append(clean_text(name))
-    return lent
-
-
-def _holds_code(path: Path) -> bool:
-    names = (name for _, _, files in os.walk(path) for name in files) if path.is_dir() else [path.name]
-    return path.name == "__pycache__" or any(map(_CODE.search, names))
 
 
 def _import_roots(tree: Tree) -> list[Path]:
