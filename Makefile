@@ -1,7 +1,7 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
-C_SOURCES := $(shell find csrc src/cyclebench/include -type f) CMakeLists.txt
+C_SOURCES := $(shell find csrc src/cyclebench/include src/cyclebench/launcher -type f) CMakeLists.txt
 STRICT := -Ccmake.define.CYCLEBENCH_WERROR=ON
 
 # Every worker would compile its modules again, and start-up time is part of each budget.

@@ -235,3 +235,50 @@ def test_the_export_for_hyperfines_readers(cli, tmp_path):
             "parameters",
         ]
     }
+
+
+def test_a_program_that_git_ignores_is_not_lent_or_overwritten(repo):
+    repo.commit({"spin.c": SPIN, "run": "#!/bin/sh\nexec bin/spin 0 0", ".gitignore": "/bin\n/out"})
+    for folder in ("bin", "out"):
+        (repo.root / folder).mkdir()
+    subprocess.run("cc -pthread spin.c -o bin/spin", shell=True, cwd=repo.root, check=True)
+    assert repo.compare("--command", "sh run", status=3)["gate"]["outcome"] == "undecided"
+    repo.cli(
+        "compare", "--git", "HEAD", "--command", "pwd >> out/log", "--shell", "--budget", 1, cwd=repo.root
+    )
+    assert set((repo.root / "out/log").read_text().splitlines()) == {str(repo.root)}
+
+
+def test_a_list_of_folders_in_a_command_becomes_each_sides_own(repo):
+    repo.commit({"bin/text": "#!/bin/sh\nexit 0"})
+    repo.write({"bin/text": "#!/bin/sh\nexit 9"})
+    command = f"folders={repo.root}/bin:/usr/bin; sh ${{folders%:*}}/text"
+    document = repo.compare("--command", command, "--shell", "--ignore-failure", status=3, limit="500%")
+    assert [each["returned"] for each in document["benchmarks"]] == ["0", "9"]
+    assert "different-status" in codes(only(document["comparisons"]))
+
+
+@pytest.mark.parametrize("start", ["env PYTHONPATH=.", "env -i"])
+def test_a_python_that_cannot_be_redirected_passes_no_gate(repo, start):
+    repo.commit({"app.py": ""})
+    document = repo.compare("--command", f"{start} {PYTHON} -B -m app", status=3, limit="500%")
+    assert "unchecked-child" in codes(only(document["comparisons"]))
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux hands orphans to an ancestor")
+def test_children_that_it_does_not_wait_for(run, spin):
+    orphaned = run("(./spin 0 33554432 &) | cat", "--shell")
+    assert value(orphaned, "peak-bytes") > 1 << 25
+    daemon = run("sleep 2 &", "--shell", "--events", "cpu-time")
+    assert daemon["ns"] and daemon["cycles"] is None and daemon["counters"]["cpu-time"] is None
+
+
+def test_a_body_with_a_pool_of_processes_has_no_cycles(document, write):
+    source = """
+        from concurrent.futures import ProcessPoolExecutor
+        pool = ProcessPoolExecutor(1)
+        def bench_it(): pool.submit(sum, range(100)).result()
+    """
+    write("pool.py", source)
+    benchmark = only(document("run", "pool.py", budget=0.3)["benchmarks"])
+    assert benchmark["cycles"] is None or "multi-threaded" not in codes(benchmark)

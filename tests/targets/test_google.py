@@ -14,6 +14,7 @@ pytestmark = pytest.mark.skipif(
 SOURCE = """
 #include <benchmark/benchmark.h>
 #include <cstdlib>
+#include <unistd.h>
 static void spin(long turns) { for (long value = 1; turns; turns--) benchmark::DoNotOptimize(value *= 3); }
 static void Args(benchmark::State &state) { for (auto _ : state) spin(state.range(0)); }
 BENCHMARK(Args)->Arg(1000)->Arg(10000)->Unit(benchmark::kMicrosecond);
@@ -23,6 +24,8 @@ struct Fixture : benchmark::Fixture { long turns; void SetUp(const benchmark::St
 BENCHMARK_F(Fixture, Uses)(benchmark::State &state) { for (auto _ : state) spin(turns); }
 static void Manual(benchmark::State &state) { for (auto _ : state) state.SetIterationTime(SECONDS); }
 BENCHMARK(Manual)->UseManualTime();
+static void Sleeps(benchmark::State &state) { spin(3000000); for (auto _ : state) usleep(1000); }
+BENCHMARK(Sleeps)->UseRealTime();
 static void Skipped(benchmark::State &state) { state.SkipWithError("no device"); }
 BENCHMARK(Skipped);
 static void Crashes(benchmark::State &) { abort(); }
@@ -47,8 +50,9 @@ def test_every_kind_of_benchmark(document, programs):
     ns = {name: each["ns"]["value"] for name, each in found.items() if each["ns"]}
     assert set(ns) == {
         *("Args/1000", "Args/10000", "Odd (name) a+[b]/1000/repeats:2", "Threads/1000/threads:2"),
-        *("Fixture/Uses", "Manual/manual_time"),
+        *("Fixture/Uses", "Manual/manual_time", "Sleeps/real_time"),
     }
+    assert ns["Sleeps/real_time"] > 0.9e6
     assert 200 < ns["Args/1000"] < ns["Args/10000"] / 3 < 100_000
     assert (
         ns["Manual/manual_time"] == pytest.approx(1e6, rel=1e-4)

@@ -8,6 +8,9 @@ from cyclebench.model.comparison import Outcome
 # A paired estimate this far above the limit is too alarming for status 0, however wide its interval is.
 ALARMING_EXCESS = 0.1
 
+DOUBTS = ("unchecked-child", "different-status")
+"""Notices that the sides may not have run what was meant."""
+
 Place = Literal["above", "below", "across", "unknown"]
 
 
@@ -24,7 +27,7 @@ def judge_gate(result: Result, limit: float, fail_unresolved: bool = False) -> G
     is_blind = (
         not judged
         or bool(doubted)
-        or any(notice.code == "unchecked-child" for each in judged for notice in each.notices)
+        or any(notice.code in DOUBTS for each in judged for notice in each.notices)
         or any(map(was_not_judged, result.benchmarks))
         or any(
             each.ratio and each.ratio.source != "unpaired" and each.ratio.value > 1 + limit + ALARMING_EXCESS

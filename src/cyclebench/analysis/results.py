@@ -91,6 +91,10 @@ def _comparison(raw: RawSamples, sides: Sequence[Benchmark], side: int) -> Compa
     )
     theirs = (each for each in (*baseline.notices, *candidate.notices) if each.code not in _NOT_PASSED_ON)
     comparison.notices = list(dict.fromkeys([*raw.notices, *comparison.notices, *theirs]))
+    if {raw.sides[at].form for at in (0, side)} == {"command"} and len(
+        {baseline.returned, candidate.returned} - {None}
+    ) > 1:
+        comparison.notices.append(notices.different_statuses(baseline.returned, candidate.returned))
     # The shortest names that tell the sides apart.
     if baseline.side:
         comparison.baseline_name, comparison.candidate_name = baseline.side, candidate.name

@@ -192,7 +192,7 @@ def target_options_from(options: Mapping[str, Any], sizes: Iterable[int] | int |
         profile=bool(options.get("profile")),
         shell=bool(options.get("shell")),
         prepare=options.get("prepare"),
-        stdin=os.path.abspath(options["input"]) if options.get("input") else None,
+        stdin=os.path.realpath(options["input"]) if options.get("input") else None,
         ignore_failure=bool(options.get("ignore_failure")),
     )
     return with_native_options(common, options)

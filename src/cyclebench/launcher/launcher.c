@@ -14,13 +14,16 @@
 #include <sys/wait.h>
 #include <time.h>
 #include <unistd.h>
+#ifdef __linux__
+#include <sys/prctl.h>
+#endif
 
 #ifdef __APPLE__
 enum { RESIDENT_UNIT_BYTES = 1 };
 #else
 enum { RESIDENT_UNIT_BYTES = 1024 };
 #endif
-enum { MAX_PADDING = 4096 };
+enum { MAX_PADDING = 4096, ORPHAN_PATIENCE_MS = 200 };
 
 #define PADDING "CYCLEBENCH_PADDING="
 
@@ -35,6 +38,7 @@ typedef struct {
     int64_t error, status, elapsed_ns, cpu_ns, system_ns, peak_bytes;
     int64_t first_thread_ns; /* -1 where the system does not say */
     int64_t waited_ns;       /* for a CPU: the command's first thread, and this process */
+    int64_t left_running;    /* whether something that it started has not ended, and so is in no total */
 } reply;
 
 static int64_t now_ns(void) {
@@ -60,6 +64,26 @@ static int64_t read_schedstat(int file, int64_t *ran_ns) {
     return strtoll(second, NULL, 10);
 }
 
+static void add_usage(reply *result, const struct rusage *usage) {
+    int64_t peak_bytes = (int64_t)usage->ru_maxrss * RESIDENT_UNIT_BYTES;
+    result->system_ns += ns_of(usage->ru_stime);
+    result->cpu_ns += ns_of(usage->ru_utime) + ns_of(usage->ru_stime);
+    result->peak_bytes = peak_bytes > result->peak_bytes ? peak_bytes : result->peak_bytes;
+}
+
+/* What the command did not wait for, such as a pool's fork server, passes to us. A daemon is waited for only once. */
+static void add_orphans(reply *result) {
+    static int had_daemon;
+    struct rusage usage;
+    pid_t pid;
+    for (int waited_ms = 0; (pid = wait4(-1, NULL, WNOHANG, &usage)) >= 0;) {
+        if (pid) add_usage(result, &usage);
+        else if (had_daemon || waited_ms++ == ORPHAN_PATIENCE_MS) break;
+        else usleep(1000);
+    }
+    result->left_running = had_daemon = !pid;
+}
+
 static reply launch(char **words, char **environment, const posix_spawn_file_actions_t *files, int own_schedstat) {
     reply result = {.first_thread_ns = -1};
     pid_t pid;
@@ -77,9 +101,8 @@ static reply launch(char **words, char **environment, const posix_spawn_file_act
     struct rusage usage;
     if (wait4(pid, &status, 0, &usage) < 0) return (reply){.error = errno};
     result.status = status;
-    result.system_ns = ns_of(usage.ru_stime);
-    result.cpu_ns = ns_of(usage.ru_utime) + result.system_ns;
-    result.peak_bytes = (int64_t)usage.ru_maxrss * RESIDENT_UNIT_BYTES;
+    add_usage(&result, &usage);
+    add_orphans(&result);
     return result;
 }
 
@@ -92,6 +115,9 @@ int main(int count, char **words) {
     if (count < 3 || !environment || null < 0) return 2;
     memcpy(environment, environ, variables * sizeof *environment);
     environment[variables] = padding;
+#ifdef __linux__
+    prctl(PR_SET_CHILD_SUBREAPER, 1);
+#endif
 
     for (request asked; read(STDIN_FILENO, &asked, sizeof asked) == sizeof asked;) {
         /* The environment's size moves the stack, which is a bias unless it varies. */

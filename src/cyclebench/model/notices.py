@@ -118,7 +118,7 @@ def uneven(mean_ns: float, median_ns: float) -> Notice:
 
 
 _FRESH_INPUT = {
-    "native": "leave out --inputs same, and let a void setup_NAME() fill a buffer of ours instead of returning its own",
+    "native": "take the input as a pointer that a void setup_NAME() fills, which any --inputs but `same` restores",
     "statement": "make the input within the statement, or use a function with @cb.case(setup=..., fresh=True)",
     "function": "give each call its own with @cb.case(setup=..., fresh=True)",
     "live": "give each call its own with setup=... and fresh=True",
@@ -161,7 +161,7 @@ CHANGES_INPUT = Notice("input-dependent", f"It changes its own input. {_VARIED}"
 REPEATED_INPUT = Notice(
     "repeated-input",
     "A buffer that --data or a set-up fills has the same content in every call, and the branch predictor can learn "
-    "that. If the code branches on it, give it 256 KiB or more.",
+    "that. If the code branches on it, measure 256 KiB or more in a call.",
 )
 NO_BUFFERS = unavailable("It takes no buffer of ours, so --inputs changes nothing.")
 
@@ -296,6 +296,29 @@ NO_SAVED_INTERVAL = Notice(
 )
 
 
+def different_statuses(old: str | None, new: str | None) -> Notice:
+    return Notice(
+        "different-status",
+        f"The exit status went from {old} to {new}, so the sides may not have done the same work.",
+    )
+
+
+def borrowed_definitions(database: str, changed: str) -> Notice:
+    return Notice(
+        "not-judged",
+        f"This revision was compiled with the definitions in the checkout's {database}, though {changed} differs. "
+        "Give --build 'COMMAND', with the command that generates that file.",
+    )
+
+
+def several_configurations(database: str) -> Notice:
+    return Notice(
+        "several-configurations",
+        f"The project builds this file with several sets of definitions, and those in {database} were used. "
+        "To choose others, put their compile_commands.json beside the source.",
+    )
+
+
 SAME_BUILD = Notice(
     "same-build",
     "Two sides are one build: --cflags join, and the last --cc wins. For a build on each side, name the target once "
@@ -352,7 +375,9 @@ def different_machines(unlike: str) -> Notice:
 
 # Revisions and environments
 
-NO_PROJECT_CODE = Notice("no-project-code", "It ran no file of this project, so the sides are the same code.")
+NO_PROJECT_CODE = Notice(
+    "no-project-code", "No file of this project was seen to run, so the sides may be the same code."
+)
 UNCHECKED_CHILD = Notice(
     "unchecked-child",
     "It starts Python with -I, -E, -S or its own PYTHONPATH, so that child may run the installed code on both sides. "

@@ -19,13 +19,12 @@ def add_usage(measurement: Measurement, loaded: Mapping[int, Loaded], taken: Map
     raw = measurement.raw
     for side, (own, _, _, has_children) in taken.items():
         is_command = loaded[side].counted == "launches"
-        if has_children:
-            own.process_ns, reason = (
-                [],
-                "it has children that still run, whose time is not known until they end",
+        if min(own.process_ns, default=-1) < 0:
+            reason = (
+                "it has children that still run, whose time is not known until they end"
+                if has_children or is_command
+                else "its program does not report the CPU time of just what it timed"
             )
-        elif min(own.process_ns, default=-1) < 0:
-            reason = "its program does not report the CPU time of just what it timed"
         else:
             both = (own.process_ns, own.system_ns), (own.overhead_process_ns, own.overhead_system_ns)
             found = {CPU_TIME.name: Counts(own.process_ns, own.overhead_process_ns)}

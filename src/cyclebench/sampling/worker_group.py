@@ -288,6 +288,7 @@ class WorkerGroup:
         columns: list[Any] = [table[at::width].tolist() for at in range(width)]
         # asv's `timeraw_` times a part of its child's life.
         has_usage = loaded.counted != "thread" or (reads_usage and not loaded.runs_elsewhere)
+        has_usage &= not replies[-1].has_children  # Their time is not known until they end.
         named = {
             name: each
             for name, each in zip(COLUMNS, columns, strict=False)

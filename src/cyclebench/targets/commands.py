@@ -107,7 +107,7 @@ def _moved(text: str, options: TargetOptions) -> str:
     def moved(path: re.Match[str]) -> str:
         return root + path[1] if os.path.exists(root + path[1].partition("{")[0]) else path[0]
 
-    return re.sub(re.escape(checkout) + r"""((?:/[^\s'";|&<>]*)?)(?![\w.-])""", moved, text)
+    return re.sub(re.escape(checkout) + r"""((?:/[^\s'";:|&<>]*)?)(?![\w.-])""", moved, text)
 
 
 def _in_environment(program: str, options: TargetOptions) -> str:
@@ -119,7 +119,9 @@ def _in_environment(program: str, options: TargetOptions) -> str:
 
 
 def google_targets(text: str, options: TargetOptions, inspect: Inspect) -> list[Target]:
-    words, targets = _words("--gbench", text, {}, options._replace(shell=False)), []
+    if not (given := split_flags(text)):
+        raise UsageError("--gbench is empty", "check the variable that should hold it")
+    words, targets = [_moved(word, options) for word in given], []
     words[0] = os.path.join(os.curdir, words[0]) if os.path.isfile(words[0]) else words[0]
     listed = {each.name: each for each in inspect(GoogleBenchmark(words), clean_text(text))}
     for name, each in listed.items():

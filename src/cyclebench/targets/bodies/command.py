@@ -55,6 +55,20 @@ def _is_plain(word: str) -> bool:
     return all(each.isalnum() or each in "_-./+" for each in word)
 
 
+def _hides_our_python_path(words: Sequence[str]) -> bool:
+    """That is how a Python comes to import its own side's code."""
+    if any(word.startswith("PYTHONPATH=") and "PYTHONPATH" not in word.partition("=")[2] for word in words):
+        return True
+    clears = "env" in map(os.path.basename, words) and {"-i", "--ignore-environment", "PYTHONPATH"} & {*words}
+    return bool(clears) and any(map(_is_python, filter(None, map(find_program, words))))
+
+
+def _is_python(program: str) -> bool:
+    with open(program, "rb") as file:
+        first_line = file.readline(256)
+    return "python" in os.path.basename(program) or (first_line.startswith(b"#!") and b"python" in first_line)
+
+
 class CommandBody(LaunchingBody):
     counted = "launches"
 
@@ -68,6 +82,8 @@ class CommandBody(LaunchingBody):
         )
         for at, word in enumerate(self._named):  # For whoever checks whose code ran.
             sys.audit("subprocess.Popen", word, self._named[at:], None, None)
+        if _hides_our_python_path(self._named):
+            sys.audit("subprocess.Popen", "python", [], None, {})
         (stdin,) = sized([line.stdin])
         super().__init__(Launcher(sized(line.words), "it", stdin, line.variables), context)
 
@@ -85,7 +101,7 @@ class CommandBody(LaunchingBody):
             ticks,
             launch.first_thread_ns,
             launch.waited_ns,
-            launch.cpu_ns,
+            -1 if launch.left_running else launch.cpu_ns,
             launch.system_ns,
             launch.peak_bytes,
         )

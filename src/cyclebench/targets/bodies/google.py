@@ -133,7 +133,9 @@ class GoogleBody(LaunchingBody):
         is_whole = (
             runs[0]["threads"] > 1 or "process_time" in parts or launch.first_thread_ns > 0.9 * launch.cpu_ns
         )
-        return launched(ticks, cpu_ns, launch.waited_ns, cpu_ns if is_whole else -1, 0, 0)
+        # Much of the launch's wait for a CPU may lie outside the loop. The loop slept no longer than the launch did.
+        asleep_ns = max(launch.elapsed_ns - launch.first_thread_ns - launch.waited_ns, 0)
+        return launched(ticks, cpu_ns, max(real_ns - cpu_ns - asleep_ns, 0), cpu_ns if is_whole else -1, 0, 0)
 
     def outcome(self) -> Outcome:
         return Outcome(programs=list(filter(None, [find_program(self._benchmark.words[0])])))

@@ -27,7 +27,7 @@ CHATTY_BYTES = 1 << 15
 # The first thread's time and the total are read a moment apart.
 SAME_THREAD_NS = 100_000
 
-_REQUEST, _REPLY, _LAUNCHED = struct.Struct("2q"), struct.Struct("8q"), struct.Struct("6d")
+_REQUEST, _REPLY, _LAUNCHED = struct.Struct("2q"), struct.Struct("9q"), struct.Struct("6d")
 
 
 class Launch(PlainData):
@@ -41,6 +41,7 @@ class Launch(PlainData):
     peak_bytes: int
     first_thread_ns: int
     waited_ns: int
+    left_running: int
 
 
 def launched(
@@ -189,7 +190,7 @@ class LaunchingBody(Body):
             launch.first_thread_ns = min(launch.cpu_ns, launch.elapsed_ns)
         if launch.cpu_ns - launch.first_thread_ns < SAME_THREAD_NS:
             launch.first_thread_ns = launch.cpu_ns
-        self.others_ns += launch.cpu_ns - launch.first_thread_ns
+        self.others_ns += launch.cpu_ns - launch.first_thread_ns + launch.left_running * launch.elapsed_ns
         return launch
 
     def follow_counters(self) -> None:
