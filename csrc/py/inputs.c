@@ -45,14 +45,14 @@ static int read_input(PyObject *entry, cb_input *input) {
 }
 
 static PyObject *new_inputs(PyObject *Py_UNUSED(module), PyObject *args) {
-    unsigned long long rows, first;
+    unsigned long long rows, first, restore;
     PyObject *entries;
     int cold;
-    if (!PyArg_ParseTuple(args, "KO!Kp", &rows, &PyList_Type, &entries, &first, &cold)) return NULL;
+    if (!PyArg_ParseTuple(args, "KO!KpK", &rows, &PyList_Type, &entries, &first, &cold, &restore)) return NULL;
     size_t count = (size_t)PyList_GET_SIZE(entries);
     cb_inputs *inputs = PyMem_Malloc(sizeof *inputs + count * sizeof(cb_input));
     if (!inputs) return PyErr_NoMemory();
-    *inputs = (cb_inputs){(void **)(uintptr_t)rows, first, cold, count};
+    *inputs = (cb_inputs){(void **)(uintptr_t)rows, first, cold, (void (*)(void))(uintptr_t)restore, count};
     PyObject *capsule = PyCapsule_New(inputs, INPUTS, free_inputs);
     if (!capsule) PyMem_Free(inputs);
     for (size_t i = 0; capsule && i < count; i++)

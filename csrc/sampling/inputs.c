@@ -35,6 +35,7 @@ static void renew(const cb_input *input, unsigned char *data, uint64_t number) {
 
 void cb_inputs_renew(cb_inputs *self, uint64_t calls) {
     void **buffer = self->rows;
+    if (self->restore) self->restore();
     for (; calls; calls--, self->next++)
         for (size_t i = 0; i < self->count; i++) renew(&self->inputs[i], *buffer++, self->next);
     /* Stores that are still on their way would be the next call's cost. */

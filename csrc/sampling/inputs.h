@@ -20,6 +20,7 @@ typedef struct {
     void **rows;
     uint64_t next; /* the number of the next call's content */
     bool cold;
+    void (*restore)(void); /* if not null, it renews what is in no buffer */
     size_t count;
     cb_input inputs[];
 } cb_inputs;

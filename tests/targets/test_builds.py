@@ -151,10 +151,10 @@ PROJECT = {
 }
 
 
-def write_database(root, **entry):
-    (root / "build").mkdir()
-    entries = [{"directory": str(root / "build"), "file": "../src/it.c", **entry}]
-    (root / "build/compile_commands.json").write_text(json.dumps(entries), encoding="utf-8-sig")
+def write_database(root, folder="build", **entry):
+    (root / folder).mkdir()
+    entries = [{"directory": str(root / folder), "file": "../src/it.c", **entry}]
+    (root / folder / "compile_commands.json").write_text(json.dumps(entries), encoding="utf-8-sig")
 
 
 def test_a_projects_own_include_paths_and_definitions(cli, returned, write, tmp_path):
@@ -175,6 +175,25 @@ def test_each_revision_gets_its_own_headers_through_the_checkouts_database(cli, 
     repo.write({"include dir/factor.h": "#define FACTOR 200"})
     done = cli("compare", "--git", "HEAD", "src/it.c", "--json", "--budget", 0.2, cwd=repo.root)
     assert [each["returned"] for each in json.loads(done.stdout)["benchmarks"]] == ["101", "201"]
+
+
+def test_a_release_configuration_wins(document, write, tmp_path):
+    for name, text in PROJECT.items():
+        write(name, text)
+    write_database(tmp_path, "debug", command="cc -DSCALE=1")
+    write_database(tmp_path, "release", command="cc -DNDEBUG -Wp,-DSCALE=2 @more")
+    write("release/more", """-I "../include dir" '-DNAME=""'""")
+    benchmark = only(document("run", "src/it.c", budget=0.1)["benchmarks"])
+    assert benchmark["returned"] == "201" and "several-configurations" in codes(benchmark)
+
+
+def test_borrowed_definitions_cannot_pass_a_changed_build_file(cli, tmp_path):
+    repo = Repo(tmp_path / "project", cli)
+    repo.commit({**PROJECT, "CMakeLists.txt": "add_compile_definitions(SCALE=1)"})
+    repo.write({"CMakeLists.txt": "add_compile_definitions(SCALE=9)"})
+    write_database(repo.root, arguments=["cc", f"-I{repo.root}/include dir", "-DSCALE=9", '-DNAME=""'])
+    done = cli("compare", "--git", "HEAD", "src/it.c", "--fail-above", "500%", cwd=repo.root, status=3)
+    assert "CMakeLists.txt" in done.stdout and "--build" in done.stdout
 
 
 def test_both_revisions_get_the_working_trees_data(cli, tmp_path):

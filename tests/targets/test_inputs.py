@@ -160,7 +160,7 @@ def test_a_file_as_the_input(run, cli, tmp_path):
     )
     assert "repeated-input" in codes(benchmark)
     shown = cli("run", "it.c", "--data", "text=my text.txt", "--size", "1K", "--budget", 0.1).stdout
-    assert "MB/s" in shown and "returned 1000001024; inputs: same" in shown
+    assert "MB/s" in shown and "returned 102401024; inputs: same" in shown
 
 
 def test_an_output_that_is_longer_than_the_input(run):
@@ -250,3 +250,63 @@ def test_a_statements_variable_and_a_set_ups_parameter(document):
     ]
     found = cb.run(lambda made: 1 / made, setup=lambda n: n, sweep=["n=1,0"], budget=0.03).benchmarks
     assert [each.status for each in found] == ["ok", "failed"]
+
+
+@pytest.mark.skipif(not shutil.which("valgrind"), reason="needs Valgrind")
+def test_the_simulator_never_sorts_what_is_sorted(run, tmp_path):
+    benchmark = run(SORTS, "--simulate", "--size", 256, target="it.c:by_insertion", budget=None)
+    assert benchmark["inputs"] == "varied" and "input-dependent" in codes(benchmark)
+    assert not (tmp_path / "sorted").exists()
+
+
+CONTAINERS = """
+#include <algorithm>
+#include <cstdlib>
+#include <memory>
+#include <string>
+#include <vector>
+std::vector<int> setup_values(std::size_t size) { return {3, 1, 2, int(size)}; }
+std::string setup_text(std::size_t size) { return std::string(size, 'a'); }
+std::vector<std::unique_ptr<int>> setup_owners() { return {}; }
+void bench_sorts(std::vector<int> &values) { if (values[0] != 3) abort(); std::sort(values.begin(), values.end()); }
+void bench_grows(std::vector<int> &values, const char *in) { if (values.size() != 4) abort(); values.resize(999, *in); }
+long bench_moves(std::string &&text) { if (text.empty()) abort(); return std::string(std::move(text)).size(); }
+int bench_reads(std::vector<int> &values) { return values[0]; }
+long bench_owns(std::vector<std::unique_ptr<int>> &owners) { return owners.size(); }
+"""
+
+
+@pytest.mark.parametrize("compiler", ["g++", "clang++"])
+def test_a_container_that_a_set_up_returns_is_restored(document, write, compiler):
+    if not shutil.which(compiler):
+        pytest.skip(f"needs {compiler}")
+    write("it.cpp", CONTAINERS)
+    found = document("run", "it.cpp", "--cc", compiler, budget=0.1)["benchmarks"]
+    assert [each["inputs"] for each in found] == ["varied"] * 3 + ["same"] * 2
+
+
+@pytest.mark.parametrize(
+    ("statement", "is_noted"), [("qsort(values, 256, 4, order)", True), ("values[1] = 7", False)]
+)
+def test_sorting_what_a_set_up_returns_gets_a_notice(run, statement, is_noted):
+    source = (
+        SORTS
+        + f"""
+    int *setup_values(size_t size) {{
+        int *values = malloc(size * sizeof *values);
+        for (size_t at = 0; at < size; at++) values[at] = rand();
+        return values;
+    }}
+    void bench_it(int *values) {{ {statement}; }}"""
+    )
+    assert ("slow-first-call" in codes(run(source, "--size", 256))) == is_noted
+
+
+def test_a_set_up_may_return_less_than_the_size(run):
+    source = "char *setup_text(size_t size) { return NULL; } int bench_it(char *text) { return !text; }"
+    assert run(source, "--size", "64K")["returned"] == "1"
+
+
+def test_an_assignment_is_no_condition(cli, write):
+    write("it.c", "int bench_it(void) { return 6; }")
+    assert "--expect" in cli("run", "it.c", "--expect", "result = 5", status=2).stderr

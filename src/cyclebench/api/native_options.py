@@ -125,7 +125,7 @@ def _policy(options: Mapping[str, Any]) -> Any:
         raise UsageError("--simulate cannot flush its caches for --inputs cold", "choose one")
     if policy == "cold" and not _core.CAN_FLUSH:
         raise MachineError("--inputs cold works on x86-64 and arm64", "use a --size beyond the caches")
-    return "same" if policy == "auto" and (options.get("simulate") or options.get("kernel")) else policy
+    return "same" if policy == "auto" and options.get("kernel") else policy
 
 
 def check_native_options(targets: Sequence[Target], options: TargetOptions) -> None:

@@ -51,7 +51,8 @@ class Proof:
             ):
                 raise WrongCodeError(
                     f"{target.name} at {tree.label} used {path}, which is not that side's own",
-                    "refer to project files by relative paths, and give libraries an $ORIGIN run path",
+                    "give --build 'COMMAND' if it is generated; otherwise refer to project files by relative paths, "
+                    "and give libraries an $ORIGIN run path",
                 )
         for path in unchecked("read", reported.reads) if tree.commit else ():
             if self._differs(path, tree):

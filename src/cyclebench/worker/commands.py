@@ -103,9 +103,8 @@ class Commands:
     def begin(self, body: Body, request: Load) -> Loaded:
         """Make a body's first call."""
         self.body, self._hz = body, request.hz
-        faults = _core.page_faults()
-        first_ticks = self.run_once("first")
-        first_ticks, faults = body.earlier_call or (first_ticks, _core.page_faults() - faults)
+        first_call = self._first_call()
+        first_ticks, faults = body.earlier_call or first_call
         self._shift_heap(leave_holes=False)
         body.settle()
         self._await_quiet(request.quiet_s)
@@ -126,6 +125,14 @@ class Commands:
             body.runs_elsewhere,
             body.counted,
         )
+
+    def _first_call(self) -> tuple[float, int]:
+        """Its ticks, without any wait for a CPU, and its page faults."""
+        waited_ns, cpu_ns, faults = resources.waited_ns(), time.thread_time_ns(), _core.page_faults()
+        ticks = self.run_once("first")
+        faults, cpu_ns = _core.page_faults() - faults, time.thread_time_ns() - cpu_ns
+        own_ns = max(ticks * 1e9 / self._hz - (resources.waited_ns() - waited_ns), cpu_ns)
+        return ticks if self.body.runs_elsewhere else min(ticks, own_ns * self._hz / 1e9), faults
 
     def useinputs(self, request: UseInputs) -> None:
         self.body.use_inputs(request.policy)

@@ -75,3 +75,8 @@ def io_calls() -> int:
 
 def resident_bytes() -> int | None:
     return next((int(line.split()[1]) * mmap.PAGESIZE for line in read_proc("statm")), None)
+
+
+def waited_ns() -> int:
+    """How long this thread has waited for a CPU."""
+    return next((int(line.split()[1]) for line in read_proc("schedstat", "thread-self")), 0)

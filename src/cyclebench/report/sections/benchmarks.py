@@ -217,7 +217,7 @@ def _inputs(benchmark: Benchmark, benchmarks: list[Benchmark]) -> str:
         each for each in benchmarks if (each.id, each.side) == (benchmark.id, benchmark.side) and each.samples
     ):
         sizes.setdefault(each.inputs, []).append(format_size(each.size or 0))
-    if not sizes or "=<" not in (benchmark.call or ""):
+    if set(sizes) <= {"same"} and not (sizes and "=<" in (benchmark.call or "")):
         return ""
     said = (policy + f" at {', '.join(own)}" * (len(sizes) > 1) for policy, own in sizes.items())
     return f"; inputs: {' and '.join(said)}"

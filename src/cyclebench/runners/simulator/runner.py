@@ -1,9 +1,10 @@
 """The runner for --simulate. Each side has a worker of its own: nothing drifts, so taking turns would gain nothing."""
 
+import contextlib
 from collections.abc import Iterator
 
 from cyclebench.analysis.raw_samples import Calibration, Counts, Criteria, RawSamples, Readings
-from cyclebench.errors import MachineError
+from cyclebench.errors import CyclebenchError, MachineError
 from cyclebench.machine.topology import read_caches
 from cyclebench.model import notices
 from cyclebench.runners.process import ProcessRunner
@@ -14,6 +15,7 @@ from cyclebench.runners.simulator.process import SimulatedWorker
 from cyclebench.sampling.host import Failure
 from cyclebench.sampling.plan import SMALLER_TIMED_OUT, Plan, Task, blank_side
 from cyclebench.stats.location import median
+from cyclebench.targets.bodies.native import InputChanges, NativeCode
 from cyclebench.worker.messages import Report
 
 _UNTIMED = Calibration(1e9, 1.0, None)
@@ -26,7 +28,7 @@ class SimulatorRunner(ProcessRunner):
         self._worker: SimulatedWorker | None = None
         self._timed_out: dict[tuple[int, str], int] = {}
         try:
-            for task in plan:
+            for task in map(self._with_inputs, plan):
                 raw = RawSamples(
                     sides=[blank_side(task, side, False) for side in range(len(task.sides))],
                     size=task.size,
@@ -45,6 +47,24 @@ class SimulatorRunner(ProcessRunner):
                 yield raw
         finally:
             self._end_worker()
+
+    def _with_inputs(self, task: Task) -> Task:
+        """`auto` has no times to go by here, so it asks only whether a side changes its input."""
+        changing = [side for side in range(len(task.sides)) if self._changes_input(task, side)]
+        sides = [each.with_inputs("varied" if changing else "same") for each in task.sides]
+        for side in changing:
+            sides[side] = sides[side]._replace(notices=[*sides[side].notices, notices.CHANGES_INPUT])
+        return task._replace(sides=sides)
+
+    def _changes_input(self, task: Task, side: int) -> bool:
+        target = task.sides[side]
+        if isinstance(target.provider, NativeCode) and target.inputs == "auto" and not target.error:
+            with contextlib.suppress(
+                CyclebenchError
+            ):  # If it also fails on its first input, the simulator will say how.
+                probe = InputChanges(target.provider, task.size_of(side), self.settings.seed)
+                return bool(self.inspect(probe, target.name, target.project))
+        return False
 
     def _end_worker(self) -> None:
         worker, self._worker = self._worker, None

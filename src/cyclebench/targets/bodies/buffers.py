@@ -35,6 +35,8 @@ class Buffer(PlainData):
     file: str | None = None
     is_set_up: bool = False
     """Whether a set-up function is given it, and so may have filled it, or may hold its address or its checksum."""
+    ends_at_size: bool = False
+    """Whether it holds only the first `size` elements of its file."""
 
     @property
     def is_kept(self) -> bool:
@@ -42,7 +44,10 @@ class Buffer(PlainData):
 
     def bytes_for(self, elements: int) -> int:
         """A zero follows a file's content, for a parser that wants one."""
-        return max(elements * self.element_bytes, os.path.getsize(self.file) + 1 if self.file else 0)
+        return max(elements * self.element_bytes, self.file_bytes(elements) + 1 if self.file else 0)
+
+    def file_bytes(self, elements: int) -> int:
+        return elements * self.element_bytes if self.ends_at_size else os.path.getsize(self.file or "")
 
 
 def check_fit(buffers: Sequence[Buffer], lengths: Sequence[int]) -> None:
@@ -71,13 +76,15 @@ class Buffers:
         self._renewed = [max(each, LINE_BYTES) if each else MIN_BUFFER_BYTES for each in used]
         first = [self._allocate(index, 0) for index in range(len(wanted))]
         self.addresses, self.views = [address for address, _ in first], [view for _, view in first]
-        for each, view in zip(wanted, self.views, strict=True):
+        for each, view, length in zip(wanted, self.views, lengths, strict=True):
             if each.file:
                 with open(each.file, "rb") as file:
-                    file.readinto(view)
+                    file.readinto(view[: each.file_bytes(length)])
         self._kept: dict[int, tuple[int, memoryview]] = {}
         self._renewals: dict[str, object] = {}
         self._rows = self._rows_address = 0
+        self.restorer = 0
+        """The address of the driver's `restore`, if the first call changed a C++ container."""
 
     def _allocate(self, index: int, row: int) -> tuple[int, memoryview]:
         each, layout = self._wanted[index], self._context.layout
@@ -106,15 +113,17 @@ class Buffers:
         """The address of the table that has each call's buffers, and the number of calls in it."""
         if not self._rows:
             self._cover_writes()
-            may_move = not is_cold and not any(each.is_set_up for each in self._wanted)
-            self._rows = min(max(STRETCH_BYTES // sum(self._renewed), 1), MAX_STRETCH) if may_move else 1
+            may_move = not (is_cold or self.restorer or any(each.is_set_up for each in self._wanted))
+            self._rows = (
+                min(max(STRETCH_BYTES // (sum(self._renewed) or 1), 1), MAX_STRETCH) if may_move else 1
+            )
             table = [*self.addresses]
             table += [
                 self._allocate(index, row)[0]
                 for row in range(1, self._rows)
                 for index in range(len(self.views))
             ]
-            self._rows_address, view = self._mapped(len(table) * 8)
+            self._rows_address, view = self._mapped(max(len(table), 1) * 8)
             for at, address in enumerate(table):
                 view.cast("P")[at] = address
         return self._rows_address, self._rows
@@ -131,7 +140,7 @@ class Buffers:
         """For the core, to be run before each stretch."""
         if policy not in self._renewals:
             rows, _ = self.rows(policy == "cold")
-            period = max(PERIOD_BYTES // min(self._renewed), MIN_PERIOD)
+            period = max(PERIOD_BYTES // min(self._renewed, default=1), MIN_PERIOD)
             contents = {"restored": 1, "left": 0}.get(policy, period)
             # The sides go round the same contents. Where those could be learnt, each starts at a place of its own,
             # or one would train the predictor for the next.
@@ -155,7 +164,7 @@ class Buffers:
             )
             for at, each in enumerate(self._wanted)
         ]
-        return _core.new_inputs(rows, inputs, start, is_cold)
+        return _core.new_inputs(rows, inputs, start, is_cold, self.restorer)
 
     def restore(self) -> None:
         _core.renew_inputs(self.renewal("restored"))
@@ -168,6 +177,8 @@ class Buffers:
         after_first, sums = self._head_copies(), list(map(crc32, self.views))
         self.restore()
         changed = [at for at, view in enumerate(self.views) if crc32(view) != sums[at]]
+        if self.restorer:
+            return Writes(True, True)
         if not changed or any(
             self._wanted[at].is_kept or after_first[at] == self._heads[at] for at in changed
         ):

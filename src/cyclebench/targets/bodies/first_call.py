@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import sys
+from itertools import islice
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -11,7 +12,7 @@ if TYPE_CHECKING:
 
     from cyclebench.targets.bodies import FirstCall
 
-SEEN_BYTES, SEEN_ITEMS, MAX_OBJECTS = 1 << 16, 64, 200
+SEEN_BYTES, SEEN_ITEMS, SEEN_VALUES, MAX_OBJECTS = 1 << 16, 64, 8, 200
 
 _GENERATOR, _FUNCTION, _METHOD = (
     type(each for each in ""),
@@ -72,11 +73,16 @@ class FirstCallWatch:
         return "changed" if "changed" in found else "imported" if self._imported else ""
 
 
-def _attributes(holder: object) -> Iterable[object]:
-    """Those of an instance, such as a benchmark's `self`. Since 3.11, asking for `__dict__` would slow them."""
+def _attributes(holder: Any) -> Iterable[object]:
+    """Those of an instance, such as a benchmark's `self`, or a container's first values.
+
+    Since 3.11, asking for `__dict__` would slow them.
+    """
     import gc
 
     kind = type(holder)
+    if kind in (dict, list, tuple):
+        return list(islice(holder.values() if kind is dict else holder, SEEN_VALUES))
     is_instance = (
         kind.__flags__ & 1 << 9 and not callable(holder) and not issubclass(kind, list | dict | set | tuple)
     )
@@ -92,6 +98,11 @@ def _state(value: Any) -> object:
         return len(value), ()
     if kind.__name__ == _CACHED:
         return value.cache_info().misses
+    if kind.__module__ == "_io" and hasattr(kind, "tell"):
+        try:
+            return value.tell()
+        except (OSError, ValueError):
+            return None  # It is closed, is a pipe, or is being iterated.
     if kind in (bytearray, memoryview) or (kind.__module__, kind.__name__) in (
         ("array", "array"),
         ("numpy", "ndarray"),
@@ -108,6 +119,10 @@ def _change(value: Any, before: Any, after: Any) -> FirstCall:
     """For something that the first call changed, and no later one."""
     if type(value).__name__ == _CACHED:
         return "spent"
+    if (
+        None in (before, after) or type(before) is int
+    ):  # A stream is at its end, but a call may first rewind it.
+        return "changed"
     if type(before) is bytes:  # An output is written anew each time, but a sort only moves what was there.
         return "changed" if len(before) == SEEN_BYTES else "spent" if sorted(before) == sorted(after) else ""
     if before[0] == after[0]:
@@ -122,6 +137,10 @@ def _is_exhausted(value: Any) -> bool:
         return value.gi_frame is None
     if kind.__module__ not in ("builtins", "itertools") or not hasattr(kind, "__next__"):
         return False
-    if kind.__name__ in ("count", "cycle", "repeat", "callable_iterator"):
+    if kind.__name__ == "callable_iterator":  # Asking might block. It lets go of its callable at the end.
+        import gc
+
+        return not gc.get_referents(value)
+    if kind.__name__ in ("count", "cycle", "repeat"):
         return False
     return not value.__length_hint__() if hasattr(kind, "__length_hint__") else next(value, kind) is kind

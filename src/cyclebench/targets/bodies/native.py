@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import os
+
 from cyclebench import _core
 from cyclebench.errors import BenchmarkError, UsageError
 from cyclebench.targets.bodies import Body, Context, Found, Outcome, Provider, Writes
 from cyclebench.targets.bodies.buffers import Buffer, Buffers, check_fit
-from cyclebench.targets.bodies.first_call import FirstCallWatch
+from cyclebench.targets.bodies.first_call import SEEN_BYTES, FirstCallWatch
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -31,6 +33,8 @@ class NativeCode(Provider):
     symbol: tuple[str, str] | None = None
     """A library and a function in it, if the driver calls by address."""
     inputs: Inputs = "same"
+    returned_element_bytes: Sequence[int] = ()
+    """Of each pointer to scalars that a set-up returns. Its length is unknown, so it is watched but not renewed."""
 
     interpreted, form = False, "native"
 
@@ -68,6 +72,29 @@ class BufferLengths(Provider):
         return []
 
 
+class InputChanges(Provider):
+    """Inspecting it finds the function if that changes its own input, and otherwise nothing."""
+
+    code: NativeCode
+    size: int | None
+    seed: int
+
+    interpreted = False
+
+    @property
+    def static_tls_bytes(self) -> int:  # type: ignore[override]
+        return self.code.static_tls_bytes
+
+    def inspect(self) -> list[Found]:
+        def call() -> None:
+            self.code.hook(self.code.roles["first"], 1)
+
+        body = NativeBody(self.code, Context(self.size, self.seed, 0, False))
+        call()
+        body.settle()
+        return [Found(self.code.prefix, "none", [])] * body.writes(call).to_input
+
+
 class LibrarySymbol(Provider):
     """Inspecting it checks that the library loads and has the symbol."""
 
@@ -96,7 +123,11 @@ class NativeBody(Body):
             )
         if code.inputs != "same":
             self._buffers.keep()
-        self._watch = FirstCallWatch(self._buffers.views if code.inputs == "same" else ())
+        if keeps_objects := code.inputs != "same" and "keep" in code.hooks:
+            code.hook("keep")
+        self._keeps_objects, self._seen = keeps_objects, [bytearray() for _ in code.returned_element_bytes]
+        self._look_at_returned_buffers()
+        self._watch = FirstCallWatch([*self._seen, *(self._buffers.views if code.inputs == "same" else ())])
         self._roles = code.latency_roles if context.latency else code.roles
         self._has_first_content = True
         self.calls_per_loop = 1 if context.latency else code.calls_per_loop
@@ -106,8 +137,16 @@ class NativeBody(Body):
         }
         super().__init__(self._plain)
 
+    def _look_at_returned_buffers(self) -> None:
+        for index, element_bytes in enumerate(self._code.returned_element_bytes):
+            wanted_bytes = min((self._size or 0) * element_bytes, SEEN_BYTES)
+            self._seen[index][:] = _readable(int(self._code.hook(f"address{index}")), wanted_bytes)
+
     def settle(self) -> None:
         self._returned = self._check_result("its first call")
+        if self._keeps_objects and self._code.hook("changed"):
+            self._buffers.restorer = self._code.address("restore")
+        self._look_at_returned_buffers()
         self._watch.after_first_call()
         if self._code.inputs in ("varied", "cold"):
             self.use_inputs(self._code.inputs)
@@ -141,6 +180,7 @@ class NativeBody(Body):
         name, equals, number = text.partition("=")
         if text and not equals:
             raise BenchmarkError(text)
+        self._look_at_returned_buffers()
         return Outcome(
             self._returned, (name, float(number)) if text else None, first_call=self._watch.finding()
         )
@@ -158,6 +198,21 @@ class NativeBody(Body):
                 f"{when} returned {returned}, which does not meet --expect {code.expect}", _CHECK_ARGUMENTS
             )
         return returned or None
+
+
+def _readable(address: int, size_bytes: int) -> bytes:
+    """The kernel copies it, and so stops at an unmapped page instead of crashing."""
+    import ctypes
+
+    reader, writer = os.pipe()
+    try:
+        os.set_blocking(writer, False)
+        return os.read(reader, os.write(writer, (ctypes.c_char * size_bytes).from_address(address)))
+    except OSError:
+        return b""
+    finally:
+        os.close(reader)
+        os.close(writer)
 
 
 def unexpected_result(call: str, returned: str, expected: str | None) -> BenchmarkError | None:

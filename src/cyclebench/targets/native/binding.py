@@ -47,11 +47,30 @@ class Binding(NamedTuple):
 
     def wanted_buffers(self) -> list[Buffer]:
         set_up = {position for _, given in self.setups for position in given}
+        sizing = next((each for each in self.arguments if each.data), None)
         return [
-            Buffer(*kind, each.length is not None, each.data and each.data.path, position in set_up)
+            Buffer(
+                *kind,
+                each.length is not None,
+                each.data and each.data.path,
+                position in set_up,
+                each is sizing and each.length is None,
+            )
             for position, each in enumerate(self.arguments)
             if each.source == "buffer" and (kind := each.parameter.type.buffer())
         ]
+
+    def objects(self) -> list[int]:
+        """The positions of the arguments that are no scalars."""
+        return [at for at, each in enumerate(self.arguments) if not each.parameter.type.is_scalar]
+
+    def returned_buffers(self) -> dict[int, int]:
+        """By position, the element size of each pointer to scalars that a set-up returns."""
+        return {
+            at: kind[0]
+            for at, each in enumerate(self.arguments)
+            if each.source == "setup" and (kind := each.parameter.type.buffer())
+        }
 
     def chosen(self) -> dict[str, str]:
         """What the user gave, since other values make another benchmark."""

@@ -50,16 +50,17 @@ def driver_targets(
     build: Build,
     options: TargetOptions,
     inspect: Inspect,
+    cxx: bool = False,
     **fields: object,
 ) -> list[Target]:
     """`fields` are further ones of `NativeCode`."""
     targets = []
     for number, binding in enumerate(bindings):
-        code = driver_code(library, number, binding, options)
+        code = driver_code(library, number, binding, options, cxx)
         vars(code).update(fields)
         target = binding_target(where, binding, code)._replace(build=build)
         _check_memory(target, code, options, inspect)
-        is_idle = options.inputs in ("varied", "cold") and not code.buffers
+        is_idle = options.inputs in ("varied", "cold") and code.inputs == "same"
         targets.append(target._replace(notices=[notices.NO_BUFFERS] * is_idle))
     return targets
 

@@ -8,6 +8,9 @@ For each function, the driver exports these under a prefix:
     nothing(calls)                 returns at once
     rotating_body(calls), ...      the same three, in which each call takes its buffers from a row of a table
     rotate(size, pointers, text)   gives them that table
+    keep(), restore()              copy the C++ containers among the arguments, and put their content back
+    changed(size, pointers, text)  prints something if one differs from its copy
+    addressN(size, pointers, text) prints the Nth pointer to scalars that a set-up returned
     lengthN(size, pointers, text)  prints the number of elements of buffer N, if --length gives it
     unmet(size, pointers, text)    prints something unless the last result meets --expect's condition
 
@@ -37,6 +40,26 @@ template <class T> struct cb_plain<T &&> : cb_plain<T> {};
 template <int N, class T, class... Rest> struct cb_nth : cb_nth<N - 1, Rest...> {};
 template <class T, class... Rest> struct cb_nth<0, T, Rest...> { typedef T type; };
 template <int N, class R, class... A> cb_nth<N, A...> cb_parameter(R (*)(A...));
+template <class T> T &cb_some();
+template <bool> struct cb_only_if {};
+template <> struct cb_only_if<true> { typedef void type; };
+template <class P, class = void> struct cb_copy {
+    template <class T> void keep(T &) {}
+    template <class T> bool differs(T &) { return false; }
+    template <class T> void restore(T &) {}
+};
+template <class T> struct cb_copy<T &&> : cb_copy<T &> {};
+template <class T> struct cb_copy<T &, decltype(
+    void(cb_some<T>() = cb_some<const T>()), void(T(cb_some<const T>())), void(cb_some<T>().data() + cb_some<T>().size()),
+    typename cb_only_if<__is_trivially_copyable(typename T::value_type)>::type())> {
+    T *kept;
+    void keep(T &value) { kept = new T(value); }
+    bool differs(T &value) {
+        size_t bytes = value.size() * sizeof *value.data();
+        return value.size() != kept->size() || (bytes && __builtin_memcmp(value.data(), kept->data(), bytes));
+    }
+    void restore(T &value) { value = *kept; }
+};
 #else
 #define CB_EXPORT __attribute__((visibility("default"), aligned(64))) void
 #endif
@@ -61,18 +84,22 @@ def driver_source(
     return _PRELUDE + "".join(writer.source(rotates) for writer in writers)
 
 
-def driver_code(library: object, number: int, binding: Binding, options: TargetOptions) -> NativeCode:
+def driver_code(
+    library: object, number: int, binding: Binding, options: TargetOptions, cxx: bool
+) -> NativeCode:
     """How a worker loads function `number` of a compiled driver."""
+    objects = binding.objects() if cxx else []
     return NativeCode(
         str(library),
         f"cb{number}_",
         # In a batch the call overlaps the body, so it cannot be subtracted. A fenced single call's can.
         roles={"first": "body", "body": "body", "overhead": "nothing", "empty": "empty"},
         latency_roles={"first": "body", "body": "body", "overhead": "empty"},
-        hooks=["bind", "result", *["unmet"] * bool(binding.condition)],
+        hooks=["bind", "result", *["unmet"] * bool(binding.condition), *["keep"] * bool(objects)],
         buffers=binding.wanted_buffers(),
         expect=options.expect,
-        inputs=options.inputs if binding.buffers() else "same",
+        inputs=options.inputs if binding.buffers() or objects else "same",
+        returned_element_bytes=list(binding.returned_buffers().values()),
     )
 
 
@@ -114,10 +141,17 @@ class _Writer:
             # A signed size, so that a negative result is less than it.
             lines += [
                 f"CB_EXPORT {prefix}unmet(long long size, void **cb_pointers, char *cb_text) {{",
-                f"{self._result_type()} result = {prefix}last;",
+                f"{self._result_type()} const result = {prefix}last;",
                 f"if (!{_users('--expect', condition)}) cb_text[0] = '!'; }}",
             ]
-        if rotates and self.binding.buffers():
+        objects = self.binding.objects() if self.cxx else []
+        lines += self._copies(objects, hook) if objects else []
+        for index, at in enumerate(self.binding.returned_buffers() if rotates else ()):
+            lines.append(f"CB_EXPORT {prefix}address{index}{hook} {{")
+            lines.append(
+                f'__builtin_snprintf(cb_text, 64, "%llu", (unsigned long long)(uintptr_t){prefix}a{at}); }}'
+            )
+        if rotates and (self.binding.buffers() or objects):
             lines += [
                 f"static void **{prefix}rows;",
                 f"CB_EXPORT {prefix}rotate{hook} {{ {prefix}rows = (void **)cb_pointers[0]; }}",
@@ -126,6 +160,19 @@ class _Writer:
                 f'CB_EXPORT {prefix}rotating_nothing(uint64_t cb_calls) {{ __asm__ __volatile__(""); }}',
             ]
         return "\n".join(lines) + "\n"
+
+    def _copies(self, objects: Sequence[int], hook: str) -> list[str]:
+        prefix = self.prefix
+
+        def each(method: str) -> list[str]:
+            return [f"{prefix}copy{at}.{method}({self._stored(at)})" for at in objects]
+
+        return [
+            *(f"static cb_copy<{prefix}p{at}> {prefix}copy{at};" for at in objects),
+            f"CB_EXPORT {prefix}keep{hook} {{ {'; '.join(each('keep'))}; }}",
+            f"CB_EXPORT {prefix}changed{hook} {{ if ({' || '.join(each('differs'))}) cb_text[0] = '!'; }}",
+            f"CB_EXPORT {prefix}restore(void) {{ {'; '.join(each('restore'))}; }}",
+        ]
 
     def _pointer_type(self) -> str:
         if not self.by_address:

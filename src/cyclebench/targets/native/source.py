@@ -25,7 +25,8 @@ def source_targets(
     path: Path, function: str | None, options: TargetOptions, cxx: bool, inspect: Inspect
 ) -> list[Target]:
     """The named function, or else every `bench_*` function."""
-    options = options._replace(cflags=[*project_flags(path, options.ldflags, options.moved), *options.cflags])
+    configured, noted = project_flags(path, options.ldflags, options.moved)
+    options = options._replace(cflags=[*configured, *options.cflags])
     compiler, flags, where = find_compiler(options.cc, cxx), compile_flags(options), project_path(path)
     if function and options.signature and sys.platform == "darwin":
         from cyclebench.targets.native.prototype import parse_prototype
@@ -55,9 +56,10 @@ def source_targets(
     if (tls_bytes := room_needed(library) if direct_access_flags() else 0) is None:
         library = build()
     described = compiler.describe([*flags, *options.ldflags])
-    return driver_targets(
-        where, library, bindings, described, options, inspect, static_tls_bytes=tls_bytes or 0
+    targets = driver_targets(
+        where, library, bindings, described, options, inspect, cxx, static_tls_bytes=tls_bytes or 0
     )
+    return [each._replace(notices=[*each.notices, *noted]) for each in targets]
 
 
 def _with_source(path: Path, text: str, name: str) -> tuple[list[str], tuple[str, str]]:
