@@ -47,7 +47,9 @@ def test_a_fixture_renders(path, form):
         with pytest.raises(UsageError, match="no profile"):
             made.rendered(form, result)
         return
-    if form in ("pyperf", "gbench") and any(each.runner == "simulator" for each in result.benchmarks):
+    if form in ("pyperf", "gbench", "hyperfine") and any(
+        each.runner == "simulator" for each in result.benchmarks
+    ):
         with pytest.raises(UsageError, match="no time"):
             made.rendered(form, result)
         return

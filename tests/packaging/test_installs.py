@@ -44,8 +44,8 @@ def test_every_file_of_the_package_is_installed(installed, source):
     wanted, found = files_under(source / "src/cyclebench"), files_under(package)
     wanted |= {f"csrc/{name}" for name in files_under(source / "csrc")}  # For another interpreter's core.
     assert {"include/cyclebench.h", "py.typed"} <= wanted <= found
-    [core] = found - wanted
-    assert core.startswith("_core.") and core.endswith(".so")
+    core, launcher = sorted(found - wanted)
+    assert core.startswith("_core.") and core.endswith(".so") and launcher == "cyclebench-launcher"
     assert installed.run("python", "-m", "cyclebench", "--version").stdout == f"cyclebench {cb.__version__}\n"
 
 

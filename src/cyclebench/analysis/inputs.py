@@ -47,9 +47,7 @@ def _telling_first_call(raw: RawSamples, side: int, steady_ns: float) -> float |
     if seen == {"spent"}:
         return median(times_ns)
     factor, floor_ns = tuning.CHANGED_FIRST_CALL if seen <= {"spent", "changed"} else tuning.CACHED_FIRST_CALL
-    work_ns = median(
-        ns - tuning.FAULT_NS * each.first_faults for ns, each in zip(times_ns, firsts, strict=True)
-    )
+    work_ns = min(ns - tuning.FAULT_NS * each.first_faults for ns, each in zip(times_ns, firsts, strict=True))
     return median(times_ns) if "imported" not in seen and work_ns > factor * steady_ns + floor_ns else None
 
 

@@ -30,6 +30,10 @@ class Compiler(NamedTuple):
     def is_clang(self) -> bool:
         return "clang" in self.version.lower()
 
+    @property
+    def is_zig(self) -> bool:
+        return any(os.path.basename(word).startswith("zig") for word in self.command)
+
     def describe(self, flags: Sequence[str]) -> Build:
         """For the result, which names no home folder."""
         home = os.path.expanduser("~").rstrip("/") or "~"

@@ -141,7 +141,8 @@ def _compile_for_signatures(
     keep += ["-fkeep-inline-functions"] if with_inline and not compiler.is_clang else []
     flags = [*compile_flags(options), "-g", "-gdwarf-4", "-fno-lto", "-fvisibility=hidden"]
     links = ["-nostdlib", "-Wl,--unresolved-symbols=ignore-all"] if not compiler.is_clang else ["-nostdlib"]
-    links += ["-Wl,--defsym=__dso_handle=0"]  # A static object names it, to be destroyed with its library.
+    # A static object names it, to be destroyed with its library. Zig's linker defines it, and lacks the option.
+    links += ["-Wl,--defsym=__dso_handle=0"] * (not compiler.is_zig)
     source = instead or path
     try:
         return build_library(
