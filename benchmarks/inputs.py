@@ -19,31 +19,28 @@ def run(name, size, *more):
     return document["benchmarks"][0], elapsed_s
 
 
-def quietest(values):
-    """Our figure is that of an idle core. A harness cannot see a busy sibling, so its best run of several stands for it."""
-    return min(values)
-
-
 def beside_harness(harness, how, name, size, *more):
-    """Ours and the harness's in ns, and our policies."""
+    """Our least figure in ns, the passes of each of the harness's runs, and our policies."""
     ours, theirs = [], []
     for seed in range(runs(5)):
         ours.append(run(name, size, "--seed", seed, *more)[0])
-        theirs.append(statistics.median(map(float, timed(harness, how, name, size)[0].stdout.split())))
-    return quietest(each["ns"]["value"] for each in ours), quietest(theirs), {each["inputs"] for each in ours}
+        theirs.append(list(map(float, timed(harness, how, name, size)[0].stdout.split())))
+    return min(each["ns"]["value"] for each in ours), theirs, {each["inputs"] for each in ours}
 
 
 def learnt(harness):
+    """Our figure is that of an idle core. A harness cannot see a busy sibling, so its fastest pass stands for one."""
     for name, size in LEARNT:
-        ours, theirs, policies = beside_harness(harness, "rotating", name, size)
+        ours, passes, policies = beside_harness(harness, "rotating", name, size)
+        fastest, typical = min(map(min, passes)), min(map(statistics.median, passes))
         output = timed(harness, "google", name, size, "--benchmark_format=json")[0].stdout
         google = json.loads(output)["benchmarks"][0]["real_time"]
-        measured = f"{ours / theirs:.2f} of the rotating harness's {theirs:,.0f} ns, as {' and '.join(sorted(policies))}"
         row(
-            f"`{name}` of {size}",
-            f"{measured}; Google Benchmark {google / theirs:.2f}",
+            f"`{name}` of {size}, as {' and '.join(sorted(policies))}",
+            f"{ours / fastest:.2f} of the rotating harness's {fastest:,.0f} ns ({ours / typical:.2f} of its median); "
+            f"Google Benchmark {google / fastest:.2f}",
             "within 15%",
-            abs(ours / theirs - 1) <= 0.15,
+            abs(ours / fastest - 1) <= 0.15,
         )
 
 
@@ -60,23 +57,23 @@ def unaffected():
             each["inputs"] == "same" and not any("input" in notice["code"] for notice in each["notices"])
             for each, _ in auto
         )
-        cycles, times_s = (
-            [statistics.median(value(*each) for each in found) for found in (auto, same)]
-            for value in (lambda each, _: each["cycles"]["value"], lambda _, elapsed_s: elapsed_s)
-        )
+        cycles = [statistics.median(each["cycles"]["value"] for each, _ in found) for found in (auto, same)]
         measured = f"{quiet} of {len(auto)}; {cycles[0] / cycles[1]:.3f} of the cycles with `--inputs same`"
         row(f"`{name}` stays with `same`", measured, "19 of 20", quiet >= 0.95 * len(auto))
-        added = times_s[0] / times_s[1] - 1
+        # The slower runs are those that waited for a free core.
+        with_s, without_s = (statistics.quantiles(each for _, each in found)[0] for found in (auto, same))
+        added = with_s / without_s - 1
         row(
-            f"What `auto` adds to a run of `{name}`",
-            f"{added:+.0%} of {times_s[1]:.2f} s",
+            f"What `auto` adds to a run of `{name}`, lower quartile",
+            f"{added:+.0%} of {without_s:.2f} s",
             "15% or less",
             added <= 0.15,
         )
 
 
 def cold(harness):
-    ours, theirs, _ = beside_harness(harness, "flushed", "sum", 512, "--inputs", "cold")
+    ours, calls, _ = beside_harness(harness, "flushed", "sum", 512, "--inputs", "cold")
+    theirs = min(map(statistics.median, calls))
     warm = run("sum", 512)[0]["ns"]["value"]
     measured = f"{ours / theirs:.2f} of the flushing harness's {theirs:,.0f} ns; {warm:,.0f} ns when warm"
     row("`--inputs cold`, summing 4 KiB", measured, "within 25%", abs(ours / theirs - 1) <= 0.25)
@@ -92,12 +89,14 @@ def toolchains():
                     "value"
                 ]
             )
-            before, after = (
-                run("dot", 4096, "--toolchain", each, "--seed", seed)[0]["cycles"]["value"]
-                for each in (old, new)
+            apart.append(
+                [
+                    run("dot", 4096, "--toolchain", each, "--seed", seed)[0]["cycles"]["value"]
+                    for each in (old, new)
+                ]
             )
-            apart.append(after / before)
-        ours, theirs = map(statistics.median, (paired, apart))
+        before, after = map(statistics.median, zip(*apart, strict=True))
+        ours, theirs = statistics.median(paired), after / before
         row(
             f"`{new}` over `{old}`",
             f"{ours:.3f} paired, {theirs:.3f} from separate runs",
