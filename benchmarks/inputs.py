@@ -2,6 +2,7 @@
 
 import json
 import statistics
+import sys
 import tempfile
 from pathlib import Path
 
@@ -17,6 +18,14 @@ TOOLCHAINS = [("g++ -O2", "g++ -O3 -march=native"), ("g++ -O3", "clang++ -O3")]
 def run(name, size, *more):
     document, elapsed_s = cyclebench("run", f"{SOURCE}:{name}", "--size", size, *more)
     return document["benchmarks"][0], elapsed_s
+
+
+def median_cycles(benchmarks):
+    """A run has none if a busy sibling spoils its reference chains throughout."""
+    found = list(benchmarks)
+    for each in (each for each in found if not each["cycles"]):
+        print(f"{each['name']}: {each['error'] or each['notices']}", file=sys.stderr)
+    return statistics.median(each["cycles"]["value"] for each in found if each["cycles"])
 
 
 def beside_harness(harness, how, name, size, *more):
@@ -57,8 +66,8 @@ def unaffected():
             each["inputs"] == "same" and not any("input" in notice["code"] for notice in each["notices"])
             for each, _ in auto
         )
-        cycles = [statistics.median(each["cycles"]["value"] for each, _ in found) for found in (auto, same)]
-        measured = f"{quiet} of {len(auto)}; {cycles[0] / cycles[1]:.3f} of the cycles with `--inputs same`"
+        ratio = median_cycles(each for each, _ in auto) / median_cycles(each for each, _ in same)
+        measured = f"{quiet} of {len(auto)}; {ratio:.3f} of the cycles with `--inputs same`"
         row(f"`{name}` stays with `same`", measured, "19 of 20", quiet >= 0.95 * len(auto))
         # The slower runs are those that waited for a free core.
         with_s, without_s = (statistics.quantiles(each for _, each in found)[0] for found in (auto, same))
@@ -89,13 +98,8 @@ def toolchains():
                     "value"
                 ]
             )
-            apart.append(
-                [
-                    run("dot", 4096, "--toolchain", each, "--seed", seed)[0]["cycles"]["value"]
-                    for each in (old, new)
-                ]
-            )
-        before, after = map(statistics.median, zip(*apart, strict=True))
+            apart.append([run("dot", 4096, "--toolchain", each, "--seed", seed)[0] for each in (old, new)])
+        before, after = map(median_cycles, zip(*apart, strict=True))
         ours, theirs = statistics.median(paired), after / before
         row(
             f"`{new}` over `{old}`",
