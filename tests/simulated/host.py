@@ -34,6 +34,8 @@ class Body:
     """One worker in so many costs this instead."""
     crowded: float = 1.0
     """How much slower it is while another replicate runs."""
+    feels_sibling: bool = True
+    """A dependent chain does not."""
     uses_files: bool = False
     fails: bool = False
     functions: tuple[tuple[str, float], ...] = ()
@@ -201,6 +203,9 @@ class SimulatedWorkers:
             )
             untimed[own] = rewarm * self.cycles[side]
         effects = effects_of(host.noise, random, self.ready_s, cycles)
+        for side in requests:
+            if not self.bodies[side].feels_sibling:
+                effects.slowdown[owners == side] = 1
         on_cpu_s = cycles * effects.slowdown / effects.ghz / 1e9
         between_s = (
             untimed * effects.slowdown / effects.ghz / 1e9 + PROBES_S / per_turn + any_request.spin_ticks / HZ

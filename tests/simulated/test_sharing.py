@@ -3,7 +3,7 @@
 import pytest
 from helpers import codes
 from simulated.host import Body, SimulatedHost
-from simulated.jobs import run
+from simulated.jobs import compare, run
 from simulated.noise import CLEAN_CANARY, Noise
 
 from cyclebench.analysis.per_call import multiply_cycles
@@ -35,6 +35,19 @@ def test_a_few_quiet_moments_give_the_figure():
         each.cycles.low <= LOOP.cycles * 1.001 and LOOP.cycles * 0.999 <= each.cycles.high for each in found
     )
     assert sum(each.cycles.value < 1.01 * LOOP.cycles for each in found) >= 18
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_sides_that_a_sibling_slows_unequally_get_the_ratio_of_an_idle_core(seed):
+    chain = Body(1.2 * LOOP.cycles, feels_sibling=False)
+    (comparison,) = compare(LOOP, chain, Noise(busy_share=0.6), seed)[0].comparisons
+    assert comparison.ratio.value == pytest.approx(1.2, rel=0.05) and comparison.ratio.low < 1
+    assert comparison.verdict == "unresolved" and codes(comparison) == {"shared-core"}
+
+
+def test_sides_that_it_slows_alike_keep_their_ratio():
+    (comparison,) = compare(LOOP, Body(1.2 * LOOP.cycles), Noise(busy_share=0.6))[0].comparisons
+    assert 1.15 < comparison.ratio.low < 1.2 < comparison.ratio.high and not codes(comparison)
 
 
 def test_an_unknown_core_learns_the_idle_level_from_earlier_runs():

@@ -11,6 +11,7 @@ from cyclebench.analysis.pairs import Pair, pairs_of
 from cyclebench.analysis.per_call import costs_of
 from cyclebench.analysis.ratios import Estimate, mean_log_ratio, typical_log_ratio
 from cyclebench.analysis.raw_samples import Criteria, RawSamples
+from cyclebench.analysis.shared_core import on_idle_core
 from cyclebench.analysis.verdicts import judge, new_comparison, verdict_of
 from cyclebench.model import Comparison, Figure, notices
 from cyclebench.model.metrics import TIME
@@ -72,6 +73,9 @@ def compare_paired(raw: RawSamples, side: int) -> Comparison:
         logs, ratio = look.figure(by_mean), math.exp(by_mean.value)
         if by_typical := _by_typical_call(raw, pairs, look, by_mean):
             logs, comparison.estimator = by_typical, "median"
+        if idle := on_idle_core(raw, side, logs):
+            comparison.notices.append(notices.shared_unequally(math.exp(logs.value)))
+            logs = idle
         hidden = slack / baseline / min(ratio, 1)
         comparison.ratio = _mapped(widen(logs, hidden, hidden), lambda each: math.exp(min(each, 700)))
         # From the means' own difference, so that exact counts stay exact.

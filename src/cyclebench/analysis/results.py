@@ -14,7 +14,7 @@ from cyclebench.analysis.raw_samples import RawSamples
 from cyclebench.analysis.select import asleep_share
 from cyclebench.model import Benchmark, Comparison, Notice, Result, notices
 
-# The sides share a core alike, and a comparison says for itself what it lacks.
+# A comparison says for itself what it lacks, and what a shared core did to it.
 _NOT_PASSED_ON = ("shared-core", "few-replicates", "below-resolution", "unavailable", "simulated")
 
 

@@ -1,19 +1,29 @@
-"""Widens the intervals of a benchmark that seldom or never had a core to itself."""
+"""Allows for a busy sibling, in a benchmark's intervals and in the ratio of two sides that it slows unequally."""
 
 import math
 from collections.abc import Sequence
+from typing import cast
 
 from cyclebench.analysis import tuning
 from cyclebench.analysis.estimate import reach, set_interval
-from cyclebench.analysis.per_call import Costs
-from cyclebench.analysis.select import Selection, clean_samples, least_shared
-from cyclebench.model import Benchmark, notices
+from cyclebench.analysis.per_call import Costs, costs_of
+from cyclebench.analysis.raw_samples import RawSamples
+from cyclebench.analysis.select import (
+    MIN_CLEAN_SAMPLES,
+    Selection,
+    clean_samples,
+    is_judged_by_canary,
+    least_shared,
+)
+from cyclebench.model import Benchmark, Figure, notices
 from cyclebench.model.metrics import CYCLES, TIME
-from cyclebench.stats.intervals import FEWEST_REPLICATES
+from cyclebench.stats.intervals import ALPHA, FEWEST_REPLICATES
 from cyclebench.stats.location import mean, median, midmean, quantile
+from cyclebench.stats.means import half_width
 
 MIN_SAMPLES = 32
 NOTICED_SLOWDOWN = 1.03
+NOTICED_SHIFT = 0.02
 
 
 def allow_for_sharing(
@@ -75,3 +85,34 @@ def _borrow_spread(benchmark: Benchmark, costs: Sequence[Costs], chosen: Selecti
         share = max(max(values) - min(values) for values in (clean, shared)) / scale if scale else 1.0
         half = max(abs(figure.value) * min(max(share, tuning.MIN_SLOWDOWN - 1), 1.0), max(clean) - min(clean))
         set_interval(benchmark, metric, figure.value - half, figure.value + half)
+
+
+def on_idle_core(raw: RawSamples, side: int, logs: Figure) -> Figure | None:
+    """The log ratio moved to what an idle core showed, if a sibling changed it. Its interval spans both."""
+    sides = [costs_of(raw, each) for each in (0, side)]
+    if raw.latency or not raw.criteria.metric.timed or not all(map(is_judged_by_canary, sides)):
+        return None
+    limit = round(raw.calibration.clean_limit, 3)
+    found = [_typical_logs(old, new, limit) for old, new in zip(*sides, strict=True)]
+    idle = [each for each, _ in found if each is not None]
+    if len(idle) < FEWEST_REPLICATES or logs.low is None or logs.high is None:
+        return None
+    shift = mean(idle) - mean([each for _, each in found if each is not None])
+    doubt = half_width(idle, [1.0] * len(idle), 0.0, ALPHA)
+    if abs(shift) <= max(NOTICED_SHIFT, doubt):
+        return None
+    value = logs.value + shift
+    return Figure(value, min(logs.low, value - doubt), max(logs.high, value + doubt), logs.source)
+
+
+def _typical_logs(old: Costs, new: Costs, limit: float) -> tuple[float | None, float | None]:
+    """The typical log ratio of one replicate's turns: those in which both sides had an idle core, and all."""
+    if (key := ("typical logs", limit)) not in new.memo:
+        turns = [
+            (math.log(after / before), max(canaries) <= limit)
+            for before, after, *canaries in zip(old.ns, new.ns, old.canary, new.canary, strict=False)
+            if before > 0 < after
+        ]
+        both = [each for each, is_idle in turns if is_idle], [each for each, _ in turns]
+        new.memo[key] = tuple(midmean(each) if len(each) >= MIN_CLEAN_SAMPLES else None for each in both)
+    return cast(tuple[float | None, float | None], new.memo[key])

@@ -35,7 +35,9 @@ def unavailable(reason: str) -> Notice:
 
 # A benchmark's figures
 
-_SHARED_ADVICE = "Run again or raise --budget. The sides of a comparison share the core alike."
+_SHARED_ADVICE = (
+    "Run again or raise --budget. The sides of a comparison lose alike only if their code is alike."
+)
 SHARED_THROUGHOUT = Notice(
     "shared-core",
     "Something else, most likely a sibling hyperthread, used the core during these samples. The figure may be too "
@@ -282,6 +284,15 @@ def simulated(caches: str, inexact: Sequence[str]) -> Notice:
 
 
 # Comparisons
+
+
+def shared_unequally(ratio: float) -> Notice:
+    return Notice(
+        "shared-core",
+        "A busy sibling hyperthread slowed one side more than the other. The change is that on an idle core. Over "
+        f"all the samples, as in the table, it was {ratio - 1:+.1%}, and the interval spans both.",
+    )
+
 
 NO_RATIO = Notice(
     "below-resolution",
