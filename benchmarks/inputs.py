@@ -29,19 +29,19 @@ def median_cycles(benchmarks):
 
 
 def beside_harness(harness, how, name, size, *more):
-    """Our least figure in ns, the passes of each of the harness's runs, and our policies."""
+    """Our figures in ns, the passes of each of the harness's runs, and our policies."""
     ours, theirs = [], []
     for seed in range(runs(5)):
         ours.append(run(name, size, "--seed", seed, *more)[0])
         theirs.append(list(map(float, timed(harness, how, name, size)[0].stdout.split())))
-    return min(each["ns"]["value"] for each in ours), theirs, {each["inputs"] for each in ours}
+    return [each["ns"]["value"] for each in ours], theirs, {each["inputs"] for each in ours}
 
 
 def learnt(harness):
     """Our figure is that of an idle core. A harness cannot see a busy sibling, so its fastest pass stands for one."""
     for name, size in LEARNT:
-        ours, passes, policies = beside_harness(harness, "rotating", name, size)
-        fastest, typical = min(map(min, passes)), min(map(statistics.median, passes))
+        figures, passes, policies = beside_harness(harness, "rotating", name, size)
+        ours, fastest, typical = min(figures), min(map(min, passes)), min(map(statistics.median, passes))
         output = timed(harness, "google", name, size, "--benchmark_format=json")[0].stdout
         google = json.loads(output)["benchmarks"][0]["real_time"]
         row(
@@ -81,8 +81,9 @@ def unaffected():
 
 
 def cold(harness):
-    ours, calls, _ = beside_harness(harness, "flushed", "sum", 512, "--inputs", "cold")
-    theirs = min(map(statistics.median, calls))
+    """The wait for memory differs from run to run, with the pages that it gets, so this takes the median run."""
+    figures, calls, _ = beside_harness(harness, "flushed", "sum", 512, "--inputs", "cold")
+    ours, theirs = statistics.median(figures), statistics.median(map(statistics.median, calls))
     warm = run("sum", 512)[0]["ns"]["value"]
     measured = f"{ours / theirs:.2f} of the flushing harness's {theirs:,.0f} ns; {warm:,.0f} ns when warm"
     row("`--inputs cold`, summing 4 KiB", measured, "within 25%", abs(ours / theirs - 1) <= 0.25)
