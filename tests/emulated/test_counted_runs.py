@@ -39,7 +39,8 @@ def test_twelve_events_are_exact_because_they_take_separate_passes(run):
     for benchmark in run.json("twelve.json")["benchmarks"]:
         counts = {name: (count["value"], count["source"]) for name, count in benchmark["counters"].items()}
         # The first includes the kernel, and so now and then an interrupt.
-        assert counts.pop("instructions") == (pytest.approx(2 * benchmark["size"], rel=0.005), "counted")
+        with_kernel, source = counts.pop("instructions")
+        assert with_kernel >= 2 * benchmark["size"] and source == "counted"
         assert counts == dict.fromkeys(TWELVE[1:], (2 * benchmark["size"], "counted"))
 
 

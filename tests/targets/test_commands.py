@@ -121,7 +121,7 @@ def test_each_launch_has_its_preparation_its_input_and_an_environment_of_its_own
     ],
 )
 def test_a_failure_is_never_timed(run, command, said):
-    benchmark = run(command, status=3)
+    benchmark = run(command, status=3, budget=None)
     assert benchmark["status"] == "failed" and all(each in benchmark["error"] for each in said)
 
 
@@ -200,7 +200,8 @@ def test_each_revision_runs_its_own_program(repo):
             == "failed"
         )
     subprocess.run(build, shell=True, cwd=repo.root, check=True)
-    assert "--build" in repo.compare("--command", "./spin 0 0", status=3).stderr
+    unbuilt = only(repo.compare("--command", "./spin 0 0", status=3)["benchmarks"])
+    assert any("--build" in each["message"] for each in unbuilt["notices"])
 
 
 def test_each_revision_runs_its_own_python_code(repo):

@@ -89,8 +89,10 @@ def _borrow_spread(benchmark: Benchmark, costs: Sequence[Costs], chosen: Selecti
 
 def on_idle_core(raw: RawSamples, side: int, logs: Figure) -> Figure | None:
     """The log ratio moved to what an idle core showed, if a sibling changed it. Its interval spans both."""
+    if raw.latency or not raw.criteria.metric.timed:
+        return None
     sides = [costs_of(raw, each) for each in (0, side)]
-    if raw.latency or not raw.criteria.metric.timed or not all(map(is_judged_by_canary, sides)):
+    if not all(map(is_judged_by_canary, sides)):
         return None
     limit = round(raw.calibration.clean_limit, 3)
     found = [_typical_logs(old, new, limit) for old, new in zip(*sides, strict=True)]

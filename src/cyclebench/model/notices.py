@@ -401,7 +401,10 @@ def only_on_side(side: str, reason: str) -> Notice:
 
 
 def baseline_failed(side: str) -> Notice:
-    return Notice("baseline-failed", f"It exists at {side} but could not run there, so no gate can pass.")
+    return Notice(
+        "baseline-failed",
+        f"It could not run at {side}, so no gate can pass. If a revision must be built first, give --build 'COMMAND'.",
+    )
 
 
 def not_judged(side: str) -> Notice:
