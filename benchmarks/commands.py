@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import os
 import random
 import statistics
 import sys
@@ -15,9 +16,11 @@ COMPARE_PY = "/usr/share/benchmark/compare.py"
 GZIP_BYTES, MULTIPLIES, REGRESSED = 400_000, 20_000_000, "Hash/3"
 
 
-def hyperfine(folder, *commands):
+def hyperfine(folder, *commands, under=()):
     """Each command's mean in seconds, and the time that it took."""
-    elapsed_s = timed("hyperfine", "-N", "--export-json", folder / "peer.json", *commands, cwd=folder)[1]
+    elapsed_s = timed(
+        *under, "hyperfine", "-N", "--export-json", folder / "peer.json", *commands, cwd=folder
+    )[1]
     return [each["mean"] for each in json.loads((folder / "peer.json").read_text())["results"]], elapsed_s
 
 
@@ -75,13 +78,14 @@ def nothing(folder, state):
         (
             cyclebench("run", "--command", "/bin/true")[0]["benchmarks"][0]["ns"]["value"] / 1e9,
             hyperfine(folder, "/bin/true")[0][0],
+            hyperfine(folder, "/bin/true", under=("taskset", "-c", min(os.sched_getaffinity(0))))[0][0],
         )
         for _ in range(runs(5))
     ]
-    ours, theirs = map(statistics.median, zip(*both, strict=True))
+    ours, theirs, pinned = map(statistics.median, zip(*both, strict=True))
     row(
         f"`/bin/true`, {state}",
-        f"{ours / theirs:.2f} of hyperfine's {theirs * 1e6:.0f} µs",
+        f"{ours / theirs:.2f} of hyperfine's {theirs * 1e6:.0f} µs; {ours / pinned:.2f} when that is pinned too",
         "within 10%",
         abs(ours / theirs - 1) <= 0.1,
     )

@@ -9,7 +9,7 @@ from cyclebench.analysis.benchmarks import VERDICT_REPLICATES, cycles_source, re
 from cyclebench.analysis.estimate import widen
 from cyclebench.analysis.pairs import Pair, pairs_of
 from cyclebench.analysis.per_call import costs_of
-from cyclebench.analysis.ratios import Estimate, mean_log_ratio, typical_log_ratio
+from cyclebench.analysis.ratios import Estimate, mean_log_ratio, typical_launch_log_ratio, typical_log_ratio
 from cyclebench.analysis.raw_samples import Criteria, RawSamples
 from cyclebench.analysis.shared_core import on_idle_core
 from cyclebench.analysis.verdicts import judge, new_comparison, verdict_of
@@ -92,7 +92,8 @@ def compare_paired(raw: RawSamples, side: int) -> Comparison:
 
 
 def _by_typical_call(raw: RawSamples, pairs: Sequence[Pair], look: _Look, by_mean: Estimate) -> Figure | None:
-    if not (typical := typical_log_ratio(pairs)):
+    is_launched = not raw.latency and all(each.form == "command" for each in raw.sides)
+    if not (typical := (typical_launch_log_ratio if is_launched else typical_log_ratio)(pairs)):
         return None
     figures = look.figure(by_mean), look.figure(typical, TYPICAL_ALPHA)
     return (

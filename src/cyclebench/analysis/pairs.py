@@ -25,6 +25,8 @@ class Pair(NamedTuple):
     typical: float | None = None
     """The midmean of the samples' log ratios, or for single calls the log ratio of the medians."""
     typical_noise: float = 0.0
+    logs: Sequence[float] = ()
+    """Each sample's log ratio."""
 
 
 def pairs_of(raw: RawSamples, side: int) -> list[Pair]:
@@ -91,4 +93,6 @@ def _pair(old: Sequence[float], new: Sequence[float]) -> Pair:
     winsorised = [middle[0]] * cut + middle + [middle[-1]] * cut
     centre = mean(winsorised)
     spread = sum((each - centre) ** 2 for each in winsorised) / max(len(logs) - 1, 1)
-    return pair._replace(typical=mean(middle), typical_noise=spread * (len(logs) / len(middle)) ** 2)
+    return pair._replace(
+        typical=mean(middle), typical_noise=spread * (len(logs) / len(middle)) ** 2, logs=logs
+    )

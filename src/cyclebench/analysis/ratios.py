@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from cyclebench.analysis.pairs import Pair
 from cyclebench.stats import means
-from cyclebench.stats.location import median
+from cyclebench.stats.location import mean, median
 
 OUTLIER_DEVIATIONS, MIN_FOR_OUTLIERS = 4.5, 10
 MIN_ODD_CHANGE = 0.02
@@ -72,6 +72,23 @@ def typical_log_ratio(pairs: Sequence[Pair]) -> Estimate | None:
         pair.samples * (1.25 * pooled / (pair.typical_noise + pooled / 4) if pooled else 1) for pair in pairs
     ]
     return Estimate(pulled, counts, means.split_variance(pulled, counts, pooled))
+
+
+def typical_launch_log_ratio(pairs: Sequence[Pair]) -> Estimate | None:
+    """The midmean over all replicates' samples. Each launch is a process of its own, and a replicate has too few to trim.
+
+    The interval still comes from the replicates: each has its samples' winsorised pull on that midmean.
+    """
+    if not all(pair.logs for pair in pairs):
+        return None
+    logs = sorted(each for pair in pairs for each in pair.logs)
+    cut = len(logs) // 4
+    middle = logs[cut : len(logs) - cut]
+    scale = len(logs) / len(middle)
+    pulls = [[scale * min(max(each, middle[0]), middle[-1]) for each in pair.logs] for pair in pairs]
+    pooled = [each for own in pulls for each in own]
+    shift = mean(middle) - mean(pooled)
+    return Estimate.of([mean(own) + shift for own in pulls], pairs, [means.variance(pooled)] * len(pairs))
 
 
 def is_odd_one_out(pair: Pair, others: Sequence[Pair]) -> bool:

@@ -37,13 +37,13 @@ typedef struct {
 typedef struct {
     int64_t error, status, elapsed_ns, cpu_ns, system_ns, peak_bytes;
     int64_t first_thread_ns; /* -1 where the system does not say */
-    int64_t waited_ns;       /* for a CPU: the command's first thread, and this process */
+    int64_t waited_ns;       /* behind other processes: the command's first thread, and this process */
     int64_t left_running;    /* whether something that it started has not ended, and so is in no total */
 } reply;
 
-static int64_t now_ns(void) {
+static int64_t now_ns(clockid_t clock) {
     struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC_RAW, &now);
+    clock_gettime(clock, &now);
     return (int64_t)now.tv_sec * 1000000000 + now.tv_nsec;
 }
 
@@ -88,16 +88,21 @@ static reply launch(char **words, char **environment, const posix_spawn_file_act
     reply result = {.first_thread_ns = -1};
     pid_t pid;
     siginfo_t ended;
-    int64_t waited_ns = read_schedstat(own_schedstat, NULL), start_ns = now_ns();
+    int64_t waited_ns = read_schedstat(own_schedstat, NULL), own_ns = now_ns(CLOCK_THREAD_CPUTIME_ID);
+    int64_t start_ns = now_ns(CLOCK_MONOTONIC_RAW);
     if ((result.error = posix_spawnp(&pid, words[0], files, NULL, words, environment))) return result;
     while (waitid(P_PID, (id_t)pid, &ended, WEXITED | WNOWAIT) && errno == EINTR) {}
-    result.elapsed_ns = now_ns() - start_ns;
+    result.elapsed_ns = now_ns(CLOCK_MONOTONIC_RAW) - start_ns;
+    own_ns = now_ns(CLOCK_THREAD_CPUTIME_ID) - own_ns;
     result.waited_ns = read_schedstat(own_schedstat, NULL) - waited_ns;
 
     /* By the time that the file is open, the child has left its CPU, and its last slice is in its total. */
     int schedstat = open_schedstat(pid), status = 0;
     result.waited_ns += read_schedstat(schedstat, &result.first_thread_ns);
     close(schedstat);
+    /* On one CPU the two also wait for each other, which is no other process's doing. */
+    int64_t spare_ns = result.elapsed_ns - own_ns - result.first_thread_ns;
+    if (result.waited_ns > spare_ns) result.waited_ns = spare_ns > 0 ? spare_ns : 0;
     struct rusage usage;
     if (wait4(pid, &status, 0, &usage) < 0) return (reply){.error = errno};
     result.status = status;
