@@ -74,3 +74,13 @@ def test_any_text_parses_or_reads_as_unknown(lines, cpu):
     assert all(rate is None or 0 < rate < float("inf") for rate in (info.timebase_hz, info.clock_hz))
     assert all(number is None or number >= 0 for number in (info.family, info.model, info.part))
     assert info.name != "" and name_core(info) != ""
+
+
+@pytest.mark.parametrize(
+    ("model", "names"),
+    [(0xAA, ("Redwood Cove", "Crestmont")), (0xAD, ("Redwood Cove",)), (0xCC, ("Cougar Cove", "Darkmont"))],
+    ids=["Meteor Lake", "Granite Rapids", "Panther Lake"],
+)
+def test_recent_intel_cores_are_named(model, names):
+    info = parse_cpuinfo(f"vendor_id: GenuineIntel\ncpu family: 6\nmodel: {model}")
+    assert (name_core(info), name_core(info, efficient=True))[: len(names)] == names

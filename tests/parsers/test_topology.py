@@ -116,7 +116,10 @@ def test_garbled_files_give_no_nonsense(garbled):
 
 
 def test_the_fast_cores_of_a_hybrid_cpu_are_chosen(tmp_path):
-    write(tmp_path, {"intel/cpu_atom/cpus": "2-3", "intel/system/cpu/online": "0-3"})
+    write(
+        tmp_path,
+        {"intel/cpu_core/cpus": "0-1", "intel/cpu_atom/cpus": "2-3", "intel/system/cpu/online": "0-3"},
+    )
     assert alike_cpus([0, 1, 2, 3], f"{tmp_path}/intel/system") == [0, 1]
     assert alike_cpus([2, 3], f"{tmp_path}/intel/system") == [2, 3]
     for cpu, (kind, capacity) in enumerate([("0xd46", 280), ("0xd4e", 1024), ("0xd4e", 1000)]):
@@ -124,3 +127,16 @@ def test_the_fast_cores_of_a_hybrid_cpu_are_chosen(tmp_path):
             tmp_path / f"arm/cpu/cpu{cpu}", {"regs/identification/midr_el1": kind, "cpu_capacity": capacity}
         )
     assert alike_cpus([0, 1, 2], f"{tmp_path}/arm") == [1, 2]
+
+
+def test_a_third_kind_of_intel_core_is_not_taken_for_the_fastest(tmp_path):
+    lists = {"cpu_core/cpus": "0-1", "cpu_atom/cpus": "2-3", "cpu_lowpower/cpus": "4-5"}
+    write(tmp_path, {**lists, "system/cpu/online": "0-5"})
+    chosen = [alike_cpus(list(range(first, 6)), f"{tmp_path}/system") for first in (0, 2, 4)]
+    assert chosen == [[0, 1], [2, 3], [4, 5]]
+
+
+def test_dense_cores_are_told_by_their_clock(tmp_path):
+    for cpu, khz in enumerate([3_300_000, 5_200_000, 4_900_000, 3_300_000]):
+        write(tmp_path / f"cpu/cpu{cpu}", {"cpufreq/cpuinfo_max_freq": khz})
+    assert alike_cpus([0, 1, 2, 3], str(tmp_path)) == [1, 2]

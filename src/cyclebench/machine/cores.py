@@ -8,9 +8,17 @@ _INTEL = {
     "Ice Lake": (0x6A, 0x6C, 0x7D, 0x7E, 0x8C, 0x8D, 0xA7),
     "Golden Cove": (0x8F, 0xCF, 0x97, 0x9A, 0xB7, 0xBA, 0xBF),
     "Gracemont": (0xBE,),
+    "Redwood Cove": (0xAA, 0xAC, 0xAD, 0xAE, 0xB5),
+    "Crestmont": (0xAF, 0xB6),
     "Lion Cove": (0xBD, 0xC5, 0xC6),
+    "Cougar Cove": (0xCC,),
 }
-_INTEL_EFFICIENT = {"Golden Cove": "Gracemont", "Lion Cove": "Skymont"}
+_INTEL_EFFICIENT = {
+    "Golden Cove": "Gracemont",
+    "Redwood Cove": "Crestmont",
+    "Lion Cove": "Skymont",
+    "Cougar Cove": "Darkmont",
+}
 _ARM = {
     (0x41, 0xD0C): "Neoverse N1",
     (0x41, 0xD40): "Neoverse V1",
@@ -44,4 +52,6 @@ def name_core(info: CpuInfo, efficient: bool = False) -> str | None:
 
 def core_of(cpu: int) -> str | None:
     """The name of this machine's core number `cpu`."""
+    if cpu in (read_cpu_list("/sys/devices/cpu_lowpower/cpus") or ()):
+        return "Crestmont"  # Only Arrow Lake H has this third kind.
     return name_core(read_cpuinfo(cpu), cpu in (read_cpu_list("/sys/devices/cpu_atom/cpus") or ()))

@@ -36,6 +36,7 @@ _DISPATCH_WIDTH = {
     "Skylake": 4,
     "Ice Lake": 5,
     "Golden Cove": 6,
+    "Redwood Cove": 6,
 }
 
 

@@ -12,6 +12,9 @@ from cyclebench.units import parse_cpus, parse_size
 
 SYSTEM = "/sys/devices/system"
 
+# The favoured cores of one kind clock up to a tenth higher. Zen 5c beside Zen 5 has 3.3 against 5.2 GHz.
+ALIKE_CLOCK = 0.85
+
 _GEOMETRY = ("coherency_line_size", "ways_of_associativity")
 
 
@@ -54,13 +57,17 @@ def read_topology(allowed: list[int], root: str = SYSTEM) -> Topology:
 
 def alike_cpus(cpus: list[int], root: str = SYSTEM) -> list[int]:
     """The fastest kind of core among `cpus`: on a hybrid CPU, figures from two kinds do not mix."""
-    efficient = read_cpu_list(f"{root}/../cpu_atom/cpus") or []
-    cpus = [cpu for cpu in cpus if cpu not in efficient] or cpus
+    for pmu in ("cpu_core", "cpu_atom"):
+        if listed := set(read_cpu_list(f"{root}/../{pmu}/cpus") or []) & set(cpus):
+            cpus = [cpu for cpu in cpus if cpu in listed]
+            break
     kinds = {cpu: read_text(f"{root}/cpu/cpu{cpu}/regs/identification/midr_el1") for cpu in cpus}
-    if len(set(kinds.values())) == 1:
-        return cpus
-    fastest = max(cpus, key=lambda cpu: read_int(f"{root}/cpu/cpu{cpu}/cpu_capacity") or 0)
-    return [cpu for cpu in cpus if kinds[cpu] == kinds[fastest]]
+    top_khz = {cpu: read_int(f"{root}/cpu/cpu{cpu}/cpufreq/cpuinfo_max_freq") or 0 for cpu in cpus}
+    capacities = {cpu: read_int(f"{root}/cpu/cpu{cpu}/cpu_capacity") or 0 for cpu in cpus}
+    fastest = max(cpus, key=lambda cpu: (capacities[cpu], top_khz[cpu]))
+    return [
+        cpu for cpu in cpus if kinds[cpu] == kinds[fastest] and top_khz[cpu] >= ALIKE_CLOCK * top_khz[fastest]
+    ]
 
 
 def _groups(paths: Iterable[str]) -> list[list[int]] | None:
