@@ -1,6 +1,7 @@
 """The git commands that we run. None writes to the user's index, refs or tree."""
 
 import os
+import shlex
 import subprocess
 import tempfile
 from pathlib import Path
@@ -8,10 +9,22 @@ from pathlib import Path
 from cyclebench.errors import MachineError, UsageError
 
 _SUBMODULE = b"160000"
+_REPOSITORY_VARIABLES = (
+    "GIT_DIR",
+    "GIT_COMMON_DIR",
+    "GIT_INDEX_FILE",
+    "GIT_OBJECT_DIRECTORY",
+    "GIT_WORK_TREE",
+)
 
 
 def _git(folder: Path, *arguments: str, index: str | None = None) -> subprocess.CompletedProcess[bytes]:
     environment = {**os.environ, "GIT_OPTIONAL_LOCKS": "0", "GIT_TERMINAL_PROMPT": "0"}
+    if (folder / ".git").exists():
+        # A git hook is given these for the outer repository, and they would override a submodule's own.
+        environment = {
+            name: value for name, value in environment.items() if name not in _REPOSITORY_VARIABLES
+        }
     if index:
         environment["GIT_INDEX_FILE"] = index
     settings = [
@@ -41,7 +54,9 @@ def _output(folder: Path, *arguments: str, index: str | None = None) -> bytes:
 def find_checkout() -> Path:
     done = _git(Path.cwd(), "rev-parse", "--show-toplevel")
     if done.returncode:
-        said = done.stderr.decode(errors="replace").partition("\n")[0].removeprefix("fatal: ")
+        said, *advice = done.stderr.decode(errors="replace").removeprefix("fatal: ").split("\n")
+        for line in (line.strip() for line in advice if "safe.directory" in line):
+            raise UsageError(f"git refuses this checkout ({said})", f"if you trust its owner, run `{line}`")
         raise UsageError(f"--git needs a checkout ({said})", "run it inside the project")
     return Path(os.fsdecode(done.stdout.rstrip(b"\n"))).resolve()
 
@@ -98,7 +113,17 @@ def export(checkout: Path, commit: str, folder: Path) -> None:
         if entry.startswith(_SUBMODULE):
             about, _, name = map(os.fsdecode, entry.partition(b"\t"))
             if (checkout / name / ".git").exists():
-                export(checkout / name, about.split()[2], folder / name)
+                _export_submodule(checkout / name, about.split()[2], folder / name)
+
+
+def _export_submodule(checkout: Path, commit: str, folder: Path) -> None:
+    if _git(checkout, "cat-file", "-e", commit).returncode:
+        path = os.path.relpath(checkout)
+        raise UsageError(
+            f"the submodule {path} lacks commit {commit[:10]}, which that revision uses",
+            f"fetch it first: git -C {shlex.quote(path)} fetch --depth=1 origin {commit}",
+        )
+    export(checkout, commit, folder)
 
 
 def working_files(checkout: Path) -> list[str]:
