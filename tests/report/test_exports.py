@@ -174,7 +174,9 @@ def test_names_stay_text_in_markdown(name):
 
 def test_markdown_neither_mentions_nor_links_and_starts_with_the_verdict():
     assert "`@nobody` `#12` `:smile:`" in made.rendered("markdown", made.named_everywhere(made.NAMES[-1]))
-    assert "slower than HEAD" in made.rendered("markdown", load(made.V1 / "compare-git.json")).splitlines()[0]
+    assert (
+        "more time than HEAD" in made.rendered("markdown", load(made.V1 / "compare-git.json")).splitlines()[0]
+    )
 
 
 @every_name

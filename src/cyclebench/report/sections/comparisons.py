@@ -1,7 +1,7 @@
 """The comparisons of a result."""
 
 from cyclebench.model import Comparison, Figure, Result
-from cyclebench.model.metrics import MEMORY, TIME, VALUE, metric_named
+from cyclebench.model.metrics import TIME, USAGE, VALUE, metric_named
 from cyclebench.report.blocks import Block, Cell, Column, Line, Table, Tone
 from cyclebench.report.figures import MISSING, notice_lines
 from cyclebench.report.sections.profiles import cause_blocks
@@ -40,11 +40,6 @@ def sentence(comparison: Comparison) -> str:
     candidate, baseline = subject(comparison), comparison.baseline_name or comparison.baseline
     if comparison.candidate_side not in (None, "working tree"):
         candidate += f" at {comparison.candidate_side}"
-    word = (
-        {"slower": "higher", "faster": "lower"}.get(comparison.verdict)
-        if metric_named(comparison.metric) in (VALUE, *MEMORY)
-        else None
-    )
     figure = comparison.ratio or comparison.difference
     if figure is None:
         return f"{candidate} could not be compared with {baseline}."
@@ -59,13 +54,16 @@ def sentence(comparison: Comparison) -> str:
         )
     if comparison.verdict == "unresolved":
         return f"{candidate} against {baseline} is unresolved {evidence}."
-    if comparison.ratio is None:
-        amount = _amount(abs(figure.value), comparison.metric)
-    elif figure.value > 0 and (factor := max(figure.value, 1 / figure.value)) >= 2:
-        amount = f"{format_number(factor, 3)} times"
+    size = abs(figure.value - bool(comparison.ratio))
+    if comparison.ratio:
+        amount = format_percent(size)
     else:
-        amount = format_percent(abs(figure.value - 1))
-    return f"{candidate} is {amount} {word or comparison.verdict} than {baseline} {evidence}."
+        amount = format_ns(size, 3) if comparison.metric == TIME.name else format_number(size, 3)
+    is_more = comparison.verdict == "slower"
+    if comparison.metric == VALUE.name:
+        return f"{candidate} is {amount} {'higher' if is_more else 'lower'} than {baseline} {evidence}."
+    less = "less" if metric_named(comparison.metric) in (TIME, *USAGE) else "fewer"
+    return f"{candidate} takes {amount} {'more' if is_more else less} {metric} than {baseline} {evidence}."
 
 
 def _amount(value: float, metric: str) -> str:
