@@ -78,7 +78,7 @@ static open_entry *take_entry(block *self, place at) {
     return taken;
 }
 
-static inline PyObject *enter(block *self) {
+static inline Py_ALWAYS_INLINE PyObject *enter(block *self) {
     PyThreadState *thread = PyThreadState_Get();
     open_entry *open = &self->first;
     Py_BEGIN_CRITICAL_SECTION(self);
@@ -120,7 +120,7 @@ static void stop_events(open_entry *open) {
         counts->state = CB_COUNTS_SUSPENDED;
 }
 
-static inline PyObject *leave(block *self) {
+static inline Py_ALWAYS_INLINE PyObject *leave(block *self) {
     /* With regions off, not even the timer is read. */
     uint64_t end_ticks = CB_LIKELY(self->first.entry.probe || self->more) ? cb_now() : 0;
     open_entry open, *taken = NULL;
@@ -199,7 +199,34 @@ static PyObject *block_reduce(block *self, PyObject *Py_UNUSED(unused)) {
     return Py_BuildValue("N(O)", cb_attribute(cb_regions.hooks, "reopen"), self->region->name);
 }
 
+/* For `async with`: an awaitable that is done at once, so that no coroutine's cost falls inside the region. */
+static PyObject *done_next(PyObject *Py_UNUSED(self)) { return NULL; }
+
+static PyAsyncMethods done_async = {.am_await = PyObject_SelfIter};
+
+static PyTypeObject done_type = {
+    PyVarObject_HEAD_INIT(NULL, 0)
+    .tp_name = "cyclebench._core.RegionDone",
+    .tp_basicsize = sizeof(PyObject),
+    .tp_as_async = &done_async,
+    .tp_iter = PyObject_SelfIter,
+    .tp_iternext = done_next,
+};
+
+static PyObject *done;
+
+static PyObject *done_after(PyObject *result) {
+    Py_XDECREF(result);
+    return result ? Py_NewRef(done) : NULL;
+}
+
+static PyObject *block_aenter(block *self, PyObject *Py_UNUSED(unused)) { return done_after(enter(self)); }
+
+static PyObject *block_aexit(block *self, PyObject *Py_UNUSED(args)) { return done_after(leave(self)); }
+
 static PyMethodDef block_methods[] = {
+    {"__aenter__", CB_METHOD(block_aenter), METH_NOARGS, NULL},
+    {"__aexit__", CB_METHOD(block_aexit), METH_VARARGS, NULL},
     {"__reduce__", CB_METHOD(block_reduce), METH_NOARGS, NULL},
     {NULL, NULL, 0, NULL},
 };
@@ -239,6 +266,7 @@ static PyTypeObject method_type = {
 
 int cb_add_region_block(PyObject *module) {
     if (PyType_Ready(&method_type) || PyModule_AddType(module, &cb_block_type)) return -1;
+    if (PyType_Ready(&done_type) || !(done = PyType_GenericAlloc(&done_type, 0))) return -1;
     PyObject *method = PyType_GenericAlloc(&method_type, 0);
     int failed = !method || PyDict_SetItemString(cb_block_type.tp_dict, "__enter__", method) ||
                  PyDict_SetItemString(cb_block_type.tp_dict, "__exit__", method);

@@ -1,8 +1,11 @@
 /* Each thread opens its own groups for a probe at its first entry, and closes them when it ends. */
 #include "regions/probe.h"
 
+#include <fcntl.h>
 #include <pthread.h>
 #include <stdlib.h>
+#include <sys/resource.h>
+#include <unistd.h>
 
 /* Opening is slow, so a thread that failed waits this many entries before it tries again. */
 enum { RETRY_AFTER_ENTRIES = 1024 };
@@ -38,11 +41,20 @@ static thread_groups *find_groups(const cb_probe *probe) {
     return open;
 }
 
+/* The last quarter of the descriptors is left to the program, and to the files that hold its regions. */
+static bool is_short_of_files(void) {
+    struct rlimit limit;
+    int next = open("/", O_RDONLY | O_CLOEXEC);
+    if (next < 0) return false; /* Opening the counters will tell. */
+    close(next);
+    return !getrlimit(RLIMIT_NOFILE, &limit) && (rlim_t)next >= limit.rlim_cur - limit.rlim_cur / 4;
+}
+
 static bool open_groups(thread_groups *open) {
     const cb_event_spec *specs = open->probe->specs;
     for (int i = 0; i < open->probe->group_count; specs += open->probe->group_sizes[i++]) {
         cb_reading warm_up; /* The first read faults its pages in. */
-        if (cb_group_open(specs, open->probe->group_sizes[i], &open->groups[i])) return false;
+        if (is_short_of_files() || cb_group_open(specs, open->probe->group_sizes[i], &open->groups[i])) return false;
         open->count++;
         if (cb_group_read(open->groups[i], &warm_up)) return false;
     }

@@ -1,6 +1,7 @@
 """`@cb.region(...)` on each kind of function."""
 
 import asyncio
+import contextlib
 import functools
 import gc
 import inspect
@@ -241,7 +242,7 @@ def test_no_reference_and_no_memory_is_kept():
 
     tracemalloc.start()
     try:
-        references = exercise(100)
+        references = exercise(1000)  # The interpreter's own tables grow to their size.
         before, nones = tracemalloc.get_traced_memory()[0], sys.getrefcount(None)
         assert exercise(1000) == references
         assert tracemalloc.get_traced_memory()[0] - before < 8000
@@ -261,3 +262,37 @@ def test_a_recursive_closure_is_collected():
     reference = make()
     gc.collect()
     assert reference() is None
+
+
+def test_a_context_manager_is_timed_with_its_block():
+    @cb.region("x")
+    @contextlib.contextmanager
+    def forgiving(value):
+        with contextlib.suppress(KeyError):
+            yield value
+
+    with forgiving(7) as value:
+        time.sleep(0.02)
+        raise KeyError
+    forgiving(8)(time.sleep)(0.02)
+    assert (value, stats().count, forgiving.__name__) == (7, 2, "forgiving") and stats().min_ns > 19 * MS
+
+
+def test_async_with_and_an_async_context_manager():
+    @cb.region("x")
+    @contextlib.asynccontextmanager
+    async def held():
+        yield 7
+
+    async def task():
+        with pytest.raises(KeyError):
+            async with cb.region("block"), held() as value:
+                await asyncio.sleep(0.02)
+                raise KeyError
+        return value
+
+    async def both():
+        return await asyncio.gather(task(), task())
+
+    assert asyncio.run(both()) == [7, 7]
+    assert all(stats(name).count == 2 and stats(name).min_ns > 19 * MS for name in ("x", "block"))

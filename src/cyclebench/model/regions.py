@@ -1,8 +1,8 @@
 """Named regions of a running program."""
 
-from typing import Literal
+from typing import Any, Literal
 
-from msgspec import Struct
+from msgspec import Struct, to_builtins
 
 from cyclebench.model.figure import Count, Notice
 
@@ -37,6 +37,13 @@ class Region(Struct, kw_only=True):
     """The mean of each event per entry, or null with the reason in `notices`."""
     events: dict[str, RegionEvent] = {}
     notices: list[Notice] = []
+    buckets: list[tuple[float, int]] = []
+    """The histogram's buckets that hold an entry, in order: each one's upper bound in ns, and its own count."""
+
+    def as_dict(self) -> dict[str, Any]:
+        """As plain data, which `json.dumps` takes."""
+        plain: dict[str, Any] = to_builtins(self)
+        return plain
 
 
 class Recording(Struct, kw_only=True):

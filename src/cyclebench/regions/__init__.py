@@ -9,13 +9,13 @@ from cyclebench.regions.settings import configure_regions
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from cyclebench.model import Region
     from cyclebench.regions.status import RegionStatus
+    from cyclebench.regions.summary import RegionTable
 
 __all__ = ["configure_regions", "region", "region_stats", "region_status", "reset_regions"]
 
 
-def region_stats() -> dict[str, Region]:
+def region_stats() -> RegionTable:
     """A snapshot of this process's regions, by name. Entries that are still open are not in it."""
     from cyclebench.regions.summary import snapshot
 

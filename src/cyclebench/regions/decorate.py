@@ -6,6 +6,7 @@ how to call it.
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import inspect
 import sys
@@ -34,7 +35,7 @@ def decorate(block: RegionBlock, function: object) -> object:
 
 
 def _wrap(block: RegionBlock, function: Function) -> Function:
-    kind = _kind_of(function)
+    kind = _CONTEXT_MANAGERS.get(getattr(function, "__code__", None)) or _kind_of(function)
     if kind is None and (_kind_of(inspect.unwrap(function)) or _kind_of(type(function).__call__)):
         kind = _unknown
     return functools.update_wrapper((kind or RegionFunction)(block, function), function)
@@ -97,6 +98,31 @@ def _async_generator(block: RegionBlock, function: Function, begun: RegionSpan |
             span.finish()
 
     return wrapper
+
+
+def _context_manager(block: RegionBlock, function: Function) -> Function:
+    @contextlib.contextmanager
+    def wrapper(*args: Any, **kwargs: Any) -> Generator[Any, None, None]:
+        with block, function(*args, **kwargs) as value:
+            yield value
+
+    return wrapper
+
+
+def _async_context_manager(block: RegionBlock, function: Function) -> Function:
+    @contextlib.asynccontextmanager
+    async def wrapper(*args: Any, **kwargs: Any) -> AsyncGenerator[Any, None]:
+        async with block, function(*args, **kwargs) as value:
+            yield value
+
+    return wrapper
+
+
+# All the functions that one of these decorators makes share their code.
+_CONTEXT_MANAGERS: dict[object, Callable[[RegionBlock, Function], Function]] = {
+    contextlib.contextmanager(iter).__code__: _context_manager,
+    contextlib.asynccontextmanager(aiter).__code__: _async_context_manager,
+}
 
 
 def _first_step(generator: AsyncGenerator[Any, Any]) -> object:

@@ -1,18 +1,22 @@
 """From sums to the regions of a result, with what must be said about them."""
 
-from typing import Literal
+from typing import Any, Literal
 
 from cyclebench import _core
 from cyclebench.model import Notice, Region, Result, notices
 from cyclebench.model.regions import RegionEvent
 from cyclebench.regions.records import add_records, read_records
-from cyclebench.regions.sums import EventSums, RegionSums
+from cyclebench.regions.sums import EventSums, RegionSums, bucket_top_ns
 
 _SCOPES: dict[int, Literal["user", "kernel", "both"]] = {1: "user", 2: "kernel", 3: "both"}
 
 
 class RegionTable(dict[str, Region]):
     """A dictionary that prints as a table."""
+
+    def as_dict(self) -> dict[str, dict[str, Any]]:
+        """Each region as plain data."""
+        return {name: region.as_dict() for name, region in self.items()}
 
     def __repr__(self) -> str:
         return repr(Result(regions=list(self.values()))) if self else "{}"
@@ -45,6 +49,7 @@ def summarise(name: str, sums: RegionSums) -> Region:
     region.mean_ns, region.overhead_ns = sums.total_ns / sums.count, sums.overhead_ns / sums.count
     region.min_ns, region.max_ns = sums.min_ns, sums.max_ns
     region.p50_ns, region.p90_ns, region.p99_ns = sums.percentiles_ns(50, 90, 99)
+    region.buckets = [(bucket_top_ns(bucket), count) for bucket, count in sorted(sums.buckets.items())]
     if region.mean_ns < 0:
         region.notices.append(notices.below_overhead("time"))
     for event, each in sums.events.items():

@@ -82,3 +82,8 @@ def bucket_of(ns: float) -> int:
 def bucket_middle_ns(bucket: int) -> float:
     row, column = divmod(bucket, BUCKETS)
     return math.ldexp(1 + (column + 0.5) / BUCKETS, row - 1) if row else 0.0
+
+
+def bucket_top_ns(bucket: int) -> float:
+    row, column = divmod(bucket, BUCKETS)
+    return math.ldexp(1 + (column + 1) / BUCKETS, row - 1) if row else 1.0

@@ -8,12 +8,17 @@ from cyclebench.report.blocks import Block, Cell, Column, Line, Table
 from cyclebench.report.figures import MISSING, notice_lines
 from cyclebench.units import format_ns, format_number
 
+MAX_ROWS = 100
+
 
 def blocks(result: Result) -> list[Block]:
     found = _whole_run(result.recording) if result.recording else []
     regions = sorted(result.regions, key=lambda region: -(region.total_ns or 0))
     if regions:
-        found += [_times(regions), *_events(regions)]
+        found += [_times(regions[:MAX_ROWS]), *_events(regions[:MAX_ROWS])]
+        if len(regions) > MAX_ROWS:
+            more = f"The {MAX_ROWS} with the most time, of {len(regions):,}. The result file and its CSV have them all."
+            found.append(Line(more, "dim"))
         found += _overhead(regions)
         found += notice_lines((region.name, notice) for region in regions for notice in region.notices)
     return found

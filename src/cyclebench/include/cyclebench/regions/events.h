@@ -44,6 +44,8 @@ CB_COLD int cb_event_open(const cb_region_event *event, cb_open_event *open) {
         uint64_t wakeup, config1, config2;
     } attr;
     const long cpu = (long)event->cpu_plus_1 - 1, close_on_exec = 8;
+    const int limit_open_files = 7, too_many_files = 24; /* RLIMIT_NOFILE and EMFILE */
+    uint64_t limits[2] = {0, 0};
     __builtin_memset(&attr, 0, sizeof attr);
     attr.type = (uint32_t)event->type;
     attr.size = sizeof attr;
@@ -57,6 +59,12 @@ CB_COLD int cb_event_open(const cb_region_event *event, cb_open_event *open) {
     open->page = NULL;
     open->file = (int)cb_os_syscall(SYS_perf_event_open, &attr, cpu < 0 ? 0L : -1L, cpu, -1L, close_on_exec);
     if (open->file < 0) return *cb_os_errno();
+    /* The last quarter of the descriptors is left to the program, and to the files that hold its regions. */
+    if (cb_os_getrlimit(limit_open_files, limits) == 0 && (uint64_t)open->file >= limits[0] - limits[0] / 4) {
+        cb_os_close(open->file);
+        open->file = -1;
+        return too_many_files;
+    }
     if (event->flags & CB_READ_DIRECTLY && cpu < 0) {
         void *page = cb_os_mmap(NULL, CB_PAGE_BYTES, 1, CB_MAP_SHARED, open->file, 0);
         if ((intptr_t)page != -1) open->page = page;
