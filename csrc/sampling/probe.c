@@ -81,15 +81,18 @@ static double canary(cb_prober *prober) {
 }
 
 void cb_prober_start(cb_prober *prober, unsigned long turns, cb_loop_weights weights) {
-    *prober = (cb_prober){turns, weights, 1e18, 1e18};
+    *prober = (cb_prober){turns, weights, 1e18, 1e18, 1e18};
     for (int i = 0; turns && i < START_TRIES; i++) {
         double chain = time_multiply(CB_SHORT_TURNS), block = time_canary(CB_SHORT_TURNS);
         if (chain < prober->short_multiply_ticks) prober->short_multiply_ticks = chain;
         if (block < prober->short_canary_ticks) prober->short_canary_ticks = block;
+        double adds = time_add(CB_SHORT_TURNS);
+        if (adds < prober->short_add_ticks) prober->short_add_ticks = adds;
     }
     for (int i = 0; turns && i < START_TRIES; i++) {
         follow(&prober->short_multiply_ticks, time_multiply(CB_SHORT_TURNS));
         follow(&prober->short_canary_ticks, time_canary(CB_SHORT_TURNS));
+        follow(&prober->short_add_ticks, time_add(CB_SHORT_TURNS));
     }
 }
 
@@ -107,6 +110,13 @@ cb_probe cb_probe_after(cb_prober *prober) {
     probe.canary = canary(prober);
     probe.multiply = multiply(prober);
     return probe;
+}
+
+double cb_probe_cycle(cb_prober *prober) {
+    if (!prober->turns) return 0;
+    follow(&prober->short_add_ticks, time_add(CB_SHORT_TURNS));
+    double ticks = time_add(CB_SHORT_TURNS + prober->turns) - prober->short_add_ticks;
+    return ticks / (double)(prober->turns * CB_CHAIN_LENGTH * CB_ADD_CYCLES);
 }
 
 cb_chain_ticks cb_time_chains(unsigned long turns) {
@@ -133,6 +143,8 @@ cb_probe cb_probe_before(cb_prober *prober) {
 }
 
 cb_probe cb_probe_after(cb_prober *prober) { return cb_probe_before(prober); }
+
+double cb_probe_cycle(cb_prober *prober) { return cb_probe_before(prober).multiply; }
 
 cb_chain_ticks cb_time_chains(unsigned long turns) {
     (void)turns;

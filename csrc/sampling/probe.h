@@ -20,7 +20,7 @@ typedef struct {
 typedef struct {
     unsigned long turns; /* of the multiply chain; 0 turns the probes off */
     cb_loop_weights weights;
-    double short_multiply_ticks, short_canary_ticks;
+    double short_multiply_ticks, short_canary_ticks, short_add_ticks;
 } cb_prober;
 
 void cb_prober_start(cb_prober *prober, unsigned long turns, cb_loop_weights weights);
@@ -28,6 +28,9 @@ void cb_prober_start(cb_prober *prober, unsigned long turns, cb_loop_weights wei
 /* The canary runs next to the sample, so it comes last before one and first after one. */
 cb_probe cb_probe_before(cb_prober *prober);
 cb_probe cb_probe_after(cb_prober *prober);
+
+/* Ticks for one cycle of an add chain. Its ratio to the multiply tells one kind of core from another. */
+double cb_probe_cycle(cb_prober *prober);
 
 /* Ticks for one cycle of an add chain, for one multiply of a chain, and for one turn of each loop. */
 typedef struct {

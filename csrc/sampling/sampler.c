@@ -157,6 +157,7 @@ static int take_sample(sampler *self, cb_sample *sample, bool alone) {
             sample->slept = self->switches.sleeps != earlier.sleeps;
             sample->waited_ns = (double)(self->switches.waited_ns - earlier.waited_ns);
             sample->after = cb_probe_after(&self->prober);
+            sample->cycle_ticks = cb_probe_cycle(&self->prober);
         }
         end_stretch(lane, &timed);
         sample->ticks[role] = timed.ticks;
@@ -174,9 +175,11 @@ static int take_turn(sampler *self, char *samples, size_t count) {
     for (size_t i = 0; i < count; i++)
         if (take_sample(self, (cb_sample *)(samples + i * size), false)) return -1;
     cb_probe after = cb_probe_after(&self->prober);
+    double cycle_ticks = cb_probe_cycle(&self->prober);
     for (size_t i = 0; i < count; i++) {
         ((cb_sample *)(samples + i * size))->before = before;
         ((cb_sample *)(samples + i * size))->after = after;
+        ((cb_sample *)(samples + i * size))->cycle_ticks = cycle_ticks;
     }
     return 0;
 }

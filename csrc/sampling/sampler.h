@@ -41,6 +41,7 @@ typedef struct {
     double slept, waited_ns, outside_ticks;
     double spin_ticks, interrupted_ticks;
     cb_probe before, after;
+    double cycle_ticks;
     double process_ns[CB_OVERHEAD + 1], system_ns[CB_OVERHEAD + 1], peak_bytes; /* with `reads_usage` */
     double counts[];
 } cb_sample;

@@ -254,6 +254,7 @@ class SimulatedWorkers:
             "multiply_after": MULTIPLY_CYCLES * ticks_per_cycle,
             "canary_before": canary_before * ticks_per_cycle,
             "canary_after": canary_after * ticks_per_cycle,
+            "cycle_ticks": ticks_per_cycle,
         }
         table = np.zeros((len(ghz), len(COLUMNS)))
         for name, values in columns.items():

@@ -6,6 +6,7 @@ import math
 from collections.abc import Mapping, Sequence
 
 from cyclebench.analysis import exact, select, tuning
+from cyclebench.analysis.cycle_source import cycles_source, why_not_trusted
 from cyclebench.analysis.estimate import FREQUENT_EVENT, add_counts, add_figures, per_ns, reach, set_interval
 from cyclebench.analysis.inputs import about_earlier_calls
 from cyclebench.analysis.per_call import Costs, costs_of, net_counts
@@ -24,9 +25,6 @@ NOTICED_UNEVEN_SHARE = 0.03
 
 # An interpreter can settle at one of several speeds in each process, so fewer can agree by chance.
 VERDICT_REPLICATES = 6
-
-# Interrupts are kernel work too, so a counter of user mode always falls a little short of the estimate.
-USER_CYCLES_SHARE = 0.97
 
 
 def benchmark_of(raw: RawSamples, side: int) -> Benchmark:
@@ -88,24 +86,6 @@ def _select_all(raw: RawSamples, costs: Sequence[Costs], alone: select.Selection
         )
         return select.Selection([range(len(each.ns)) for each in costs], shared)
     return alone._replace(kept=list(map(select.steady_samples, costs)), shared=judged, unexplained=0.0)
-
-
-def cycles_source(raw: RawSamples, side: int) -> str | None:
-    """`counted`, `estimated` or None. A counter of user mode alone is not used for a body that enters the kernel."""
-    costs = costs_of(raw, side)
-    if not costs:
-        return None
-    # A counter follows a command's whole tree, but otherwise only the calling thread.
-    is_partial = raw.sides[side].threaded and raw.sides[side].form != "command"
-    if is_partial or not all(len(each.counted) == len(each.ns) for each in costs):
-        return "estimated" if all(each.estimated for each in costs) else None
-    if raw.cycles_scope == "user" and costs[0].estimated:
-        short = (
-            USER_CYCLES_SHARE * mean(each.estimated) - mean(each.counted) - each.resolution_ns * each.rates[0]
-            for each in costs
-        )
-        return "estimated" if median(short) > 0 else "counted"
-    return "counted"
 
 
 def _stored(
@@ -244,13 +224,18 @@ def _observations(
     costs, found = costs_of(raw, side), []
     if benchmark.ns.low is None:
         found.append(too_few(raw))
+    if any(each.on_other_core for each in costs):
+        found.append(notices.OTHER_CORE)
     is_command = raw.sides[side].form == "command"
     if raw.sides[side].threaded:
         found.append(notices.SEVERAL_PROCESSES if is_command else notices.MULTI_THREADED)
     if source is None and raw.calibration.multiply_cycles and (raw.sides[side].threaded or is_command):
         found.append(notices.NO_CPU_TIME)
     elif source is None:
-        found.append(notices.no_cycles(raw.calibration.why_not_estimated, raw.why_not_counted))
+        why_not = why_not_trusted(raw, side) or raw.why_not_counted
+        found.append(notices.no_cycles(raw.calibration.why_not_estimated, why_not))
+    elif doubt := why_not_trusted(raw, side):
+        found.append(notices.not_counted(doubt))
     elif source == "estimated" and benchmark.runner == "kernel":
         found.append(notices.not_counted(raw.why_not_counted))
     elif raw.cycles_scope == "user" and not costs[0].estimated:

@@ -5,7 +5,8 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from cyclebench.analysis import tuning
-from cyclebench.analysis.benchmarks import VERDICT_REPLICATES, cycles_source, resolution_of, too_few
+from cyclebench.analysis.benchmarks import VERDICT_REPLICATES, resolution_of, too_few
+from cyclebench.analysis.cycle_source import cycles_source
 from cyclebench.analysis.estimate import widen
 from cyclebench.analysis.pairs import Pair, pairs_of
 from cyclebench.analysis.per_call import costs_of

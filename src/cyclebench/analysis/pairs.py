@@ -4,7 +4,8 @@ import math
 from collections.abc import Sequence
 from typing import NamedTuple, cast
 
-from cyclebench.analysis.benchmarks import STORED_BLOCKS, cycles_source
+from cyclebench.analysis.benchmarks import STORED_BLOCKS
+from cyclebench.analysis.cycle_source import cycles_source
 from cyclebench.analysis.per_call import Costs, costs_of, net_counts
 from cyclebench.analysis.raw_samples import RawSamples
 from cyclebench.model.metrics import CYCLES, TIME, VALUE

@@ -4,11 +4,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from cyclebench.analysis import tuning
+from cyclebench.analysis.core_kind import MULTIPLY_CYCLES, other_latencies
 from cyclebench.analysis.raw_samples import Calibration, Counts, RawSamples, Readings
 from cyclebench.stats.location import median, midmean, quantile
 from cyclebench.stats.percentiles import stepped_median
 
-MULTIPLY_CYCLES = (2, 3, 4, 5)
 CONTROL_WINDOW = 8
 MIN_TRIMMED_SAMPLES = 12
 
@@ -31,6 +31,8 @@ class Costs:
     asleep_share: float
     start: int
     """The first sample after a slow start."""
+    on_other_core: frozenset[int] = frozenset()
+    """The samples that ran on another kind of core than the calibration did."""
     rates: list[float] = field(default_factory=list)
     """The core's clock, in cycles per nanosecond."""
     estimated: list[float] = field(default_factory=list)
@@ -79,7 +81,13 @@ def per_call(readings: Readings, calibration: Calibration, latency: bool, thread
 
 def _convert(readings: Readings, calibration: Calibration, latency: bool, threaded: bool) -> Costs:
     scale, step = calibration.ns_per_tick / readings.calls, calibration.step_ticks
-    rates = _cycles_per_tick(readings, calibration.multiply_cycles)
+    rates, multiply = (
+        _cycles_per_tick(readings, calibration.multiply_cycles),
+        calibration.multiply_cycles or 1,
+    )
+    elsewhere = other_latencies(readings, multiply) if rates else {}
+    for at, other in elsewhere.items():
+        rates[at] *= other / multiply
     overhead = _steady(readings.overhead_ticks, latency, step, rates)
     elapsed = [ticks - fixed for ticks, fixed in zip(readings.ticks, overhead, strict=True)]
     on_cpu, own = _without_absences(readings, elapsed, calibration.ns_per_tick)
@@ -95,6 +103,7 @@ def _convert(readings: Readings, calibration: Calibration, latency: bool, thread
         else None,
         step_ns=step * scale,
         asleep_share=1 - sum(on_cpu) / sum(own) if sum(own) > 0 else 0.0,
+        on_other_core=frozenset(elsewhere),
         start=0 if latency else _steady_from(ns),
         counted=net_counts(readings.cycles, readings.calls, latency) if readings.cycles else [],
     )

@@ -27,6 +27,7 @@ COLUMNS = (
         "canary_before",
         "multiply_after",
         "canary_after",
+        "cycle_ticks",
     ),
     *(
         USAGE_COLUMNS := (
@@ -120,6 +121,8 @@ class Readings(Struct, kw_only=True, omit_defaults=True, dict=True):
     canary_before: list[float] = []
     multiply_after: list[float] = []
     canary_after: list[float] = []
+    cycle_ticks: list[float] = []
+    """By a chain of additions, after the sample."""
     process_ns: list[float] = []
     """The CPU time of every thread and child. Negative where that is not the time of what was measured."""
     overhead_process_ns: list[float] = []

@@ -54,6 +54,7 @@ def clean_samples(costs: Costs, limit: float) -> list[int]:
             for at in steady
             if costs.canary[at] <= limit
             or (costs.canary_before[at] <= limit and costs.ns[at] > sibling_ns * costs.canary[at] > 0)
+            if at not in costs.on_other_core
         ]
         costs.memo |= {
             "limit": limit,

@@ -63,6 +63,11 @@ SEVERAL_PROCESSES = Notice(
 NO_CPU_TIME = unavailable(
     "No cycles: the CPU time of all that it ran, and of that alone, is not known. Judge it by time."
 )
+OTHER_CORE = Notice(
+    "other-core",
+    "Some samples ran on another kind of core, as when a virtual machine hides a hybrid CPU. A run leaves them out "
+    "if it has enough others; a comparison keeps them. Hold the virtual machine to one kind of core.",
+)
 USER_CYCLES = Notice(
     "user-only", "The cycles leave out any work in the kernel, which may not be counted here."
 )
