@@ -20,7 +20,11 @@ void cb_switches_read(cb_switches *self) {
     char text[96] = "", *second;
     if (getrusage(RUSAGE_THREAD, &usage) || usage.ru_nvcsw + usage.ru_nivcsw == self->switches) return;
     self->switches = usage.ru_nvcsw + usage.ru_nivcsw;
+#ifdef __APPLE__
+    self->sleeps = self->switches; /* XNU books a sleep as an involuntary switch, so any switch may be one. */
+#else
     self->sleeps = usage.ru_nvcsw;
+#endif
     if (self->schedstat < 0 || pread(self->schedstat, text, sizeof text - 1, 0) <= 0) return;
     (void)strtoll(text, &second, 10);
     self->waited_ns = strtoll(second, NULL, 10);

@@ -11,6 +11,10 @@ import pytest
 from emulated.rig import PROJECT, call, missing
 from emulated.rig.host import CACHE
 
+from cyclebench.targets.native.compiler import find_compiler
+from cyclebench.targets.native.source import find_functions
+from cyclebench.targets.target import TargetOptions
+
 pytestmark = pytest.mark.emulated
 
 MACH_O_64 = bytes.fromhex("cffaedfe")
@@ -51,3 +55,22 @@ def test_the_core_builds_for_macos(target, tmp_path):
     built = output.read_bytes()
     assert built.startswith(MACH_O_64)
     assert b"_PyInit__core" in built and b"kperf.framework" in built
+
+
+@pytest.mark.parametrize("target", ["aarch64-macos", "x86_64-macos"])
+def test_a_c_file_needs_no_signature_on_macos(target, tmp_path, monkeypatch):
+    if not importlib.util.find_spec("ziglang"):
+        missing("zig is missing; run `make test-emulated`, or `pip install ziglang`")
+    monkeypatch.setenv("ZIG_GLOBAL_CACHE_DIR", str(CACHE / "zig"))
+    source = tmp_path / "it.c"
+    source.write_text(
+        "#include <stdint.h>\n#include <stddef.h>\nstatic int state;\nvoid setup_sum(size_t size) { state = 1; }\n"
+        "static uint64_t bench_sum(const uint8_t *data, size_t size) { return data[size - 1] + state; }\n"
+    )
+    zig = f"{sys.executable} -m ziglang cc -target "
+    as_elf = find_functions(find_compiler(zig + "x86_64-linux-gnu"), source, None, TargetOptions(), False)
+    monkeypatch.setattr(sys, "platform", "darwin")
+    options = TargetOptions(cc=zig + target)
+    (function,), others = find_functions(find_compiler(options.cc), source, None, options, False)
+    assert [each.name for each in function.parameters] == ["data", "size"] and "setup_sum" in others
+    assert function.parameters == as_elf[0][0].parameters

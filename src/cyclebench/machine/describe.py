@@ -14,7 +14,17 @@ from cyclebench.model.machine import Machine
 
 def name_cpu(info: CpuInfo, core: str | None) -> str | None:
     part = None if info.part is None else f"Arm implementer {info.implementer or 0:#x}, part {info.part:#x}"
-    return info.name or core or part
+    return info.name or core or part or (_mac_cpu() if sys.platform == "darwin" else None)
+
+
+def _mac_cpu() -> str | None:
+    import ctypes
+
+    name, size = ctypes.create_string_buffer(256), ctypes.c_size_t(255)
+    ctypes.CDLL(None).sysctlbyname(
+        b"machdep.cpu.brand_string", name, ctypes.byref(size), None, ctypes.c_size_t(0)
+    )
+    return name.value.decode(errors="replace") or None
 
 
 def describe_machine(cpus: list[int] | None = None) -> Machine:

@@ -1,5 +1,6 @@
 """Reads signatures from a library's debug information: the compiler's own view of the source."""
 
+import sys
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
@@ -28,8 +29,14 @@ def read_signatures(library: Path, wanted: Callable[[str], bool]) -> tuple[list[
     """The defined functions whose unqualified names are `wanted`, in source order, and the names of all."""
     found, names = [], []
     with library.open("rb") as file:
-        elf: Any = ELFFile(file)
-        for unit in elf.get_dwarf_info().iter_CUs() if elf.has_dwarf_info() else ():
+        if sys.platform == "darwin":
+            from cyclebench.targets.native.mach_o import dwarf_of
+
+            dwarf = dwarf_of(library)
+        else:
+            elf: Any = ELFFile(file)
+            dwarf = elf.get_dwarf_info()
+        for unit in dwarf.iter_CUs():
             for entry in _definitions(unit.get_top_DIE()):
                 name = _name(entry)
                 names.append(name)

@@ -28,12 +28,7 @@ def source_targets(
     configured, noted = project_flags(path, options.ldflags, options.moved)
     options = options._replace(cflags=[*configured, *options.cflags])
     compiler, flags, where = find_compiler(options.cc, cxx), compile_flags(options), project_path(path)
-    if function and options.signature and sys.platform == "darwin":
-        from cyclebench.targets.native.prototype import parse_prototype
-
-        functions, others = [parse_prototype(options.signature, function)], {}
-    else:
-        functions, others = find_functions(compiler, path, function, options, cxx)
+    functions, others = find_functions(compiler, path, function, options, cxx)
     # One that -k leaves out needs no arguments, and is listed only so that the caller can say so.
     wanted = [each for each in functions if selected(each.name, f"{where}:{each.name}", options.pattern)]
     if not wanted:
@@ -75,10 +70,6 @@ def find_functions(
     compiler: Compiler, path: Path, function: str | None, options: TargetOptions, cxx: bool
 ) -> tuple[list[Signature], dict[str, Signature]]:
     """The functions to measure, and the set-up functions by name."""
-    if sys.platform == "darwin":
-        raise UsageError(
-            "signatures are read from ELF files, which macOS lacks", "name a function and give --signature"
-        )
     if cxx and function and function.endswith(">"):
         return _find_instance(compiler, path, function, options)
     # Inline functions are compiled only on request, and in C++ the headers hold thousands.
@@ -117,6 +108,10 @@ def _find_instance(
     """The compiler may spell a template's arguments otherwise than the user, so the instance is found by its address."""
     from cyclebench.targets.native.dwarf import signature_behind
 
+    if sys.platform == "darwin":
+        raise UsageError(
+            "a template's instance cannot be named on macOS", "wrap the call in a function of its own"
+        )
     included, source = _with_source(
         path, f'#line 1 "{OURS}"\nauto *{INSTANCE} = &{function};\n', "instance.cpp"
     )
@@ -143,6 +138,8 @@ def _compile_for_signatures(
     links = ["-nostdlib", "-Wl,--unresolved-symbols=ignore-all"] if not compiler.is_clang else ["-nostdlib"]
     # A static object names it, to be destroyed with its library. Zig's linker defines it, and lacks the option.
     links += ["-Wl,--defsym=__dso_handle=0"] * (not compiler.is_zig)
+    if sys.platform == "darwin":  # Its linker leaves the debug information in the object files.
+        flags, links = [*flags, "-c"], []
     source = instead or path
     try:
         return build_library(
