@@ -11,7 +11,7 @@ import pytest
 from helpers import find_python
 
 ROOT = Path(__file__).resolve().parents[2]
-PYTHONS = {"wheel": "3.11", "sdist": "3.12", "git": "3.13"}
+PYTHONS = {"wheel": "3.11", "sdist": "3.12", "git": "3.13", "newest": "3.14", "free-threaded": "3.14t"}
 
 
 def call(*command, status=0, **options):
@@ -74,7 +74,7 @@ def environments(source, sdist, tmp_path_factory):
             made.run("pip", "wheel", "--quiet", "--no-deps", strict, "--wheel-dir", folder, sdist)
             [made.requirement] = folder.glob("*.whl")
         else:
-            made.requirement = sdist if way == "sdist" else f"git+{source.as_uri()}"
+            made.requirement = f"git+{source.as_uri()}" if way == "git" else sdist
         made.install(made.requirement)
         return made
 

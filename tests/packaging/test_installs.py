@@ -20,6 +20,22 @@ ADD = {"x86_64": "add rax, rax", "aarch64": "add x0, x0, x0", "arm64": "add x0, 
     os.uname().machine
 )
 REGION = '#include <cyclebench.h>\nint main(void) { for (int i = 0; i < 7; i++) { CB_REGION("turn"); } }\n'
+PAIR = """
+def added():
+    for _ in range(20_000): pass
+def bench_old():
+    for _ in range(2_000): pass
+def bench_new():
+    bench_old(), added()
+"""
+IN_A_TASK = """
+import asyncio, cyclebench
+async def body(): await asyncio.sleep(0)
+async def main():
+    print(cyclebench.bench(body, budget=0.2).status)
+    await asyncio.sleep(0)
+asyncio.run(main())
+"""
 # What depends most on the interpreter's version: the bindings, and the loops that are made from source.
 BINDINGS = ["regions/test_blocks.py", "regions/test_decorator.py", "regions/test_events.py"]
 BINDINGS += ["regions/test_reporting.py", "counters/test_block.py"]
@@ -56,6 +72,19 @@ def test_the_main_job(installed):
     assert not ADD or len(measured(installed, "--asm", ADD)) == 1
     assert {"getrandom", "getentropy"} & {each["name"] for each in measured(installed, "rng")}
     assert "bench_fnv1a" in installed.run("cyclebench", "report", "hash.json", "--format", "html").stdout
+
+
+def test_a_comparison_and_its_cause(installed):
+    (installed.work / "pair.py").write_text(PAIR)
+    done = installed.run("cyclebench", "compare", "pair.py", "--profile", "--json")
+    [comparison] = json.loads(done.stdout)["comparisons"]
+    assert comparison["verdict"] == "slower" and "added" in json.dumps(comparison["causes"])
+
+
+@pytest.mark.parametrize("disabled", ["", "fork"])
+def test_an_async_target_measured_inside_a_task(installed, disabled):
+    done = installed.run("python", "-c", IN_A_TASK, env={"CYCLEBENCH_DISABLE": disabled})
+    assert done.stdout == "ok\n"
 
 
 def test_a_c_program_builds_against_the_installed_header(installed):
@@ -113,9 +142,8 @@ def test_cibuildwheel_builds_each_supported_python_and_its_check_passes(environm
     for platform in ("linux", "macos"):
         options = ["--print-build-identifiers", "--platform", platform]
         builds = environment.run("cibuildwheel", *options, cwd=source).stdout.split()
-        assert {build.partition("-")[0] for build in builds} == {
-            f"cp{each.replace('.', '')}" for each in listed
-        }
+        wanted = {f"cp{each.replace('.', '')}" for each in listed}
+        assert {build.partition("-")[0] for build in builds} == {*wanted, f"{max(wanted)}t"}
     check = settings["tool"]["cibuildwheel"]["test-command"]
     script = " && ".join(check).replace("{project}", str(source))
     environment.run("/bin/sh", "-c", script, env={"PATH": f"{environment.bin}:{os.environ['PATH']}"})

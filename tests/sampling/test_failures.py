@@ -51,7 +51,7 @@ def test_the_api_raises_its_own_error():
     assert only(cb.run(lambda: 1 / 0).benchmarks).status == "failed"
 
 
-@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP])
 def test_an_interrupt_keeps_finished_results_and_leaves_no_worker(write, tmp_path, number):
     write(
         "stuck.py",

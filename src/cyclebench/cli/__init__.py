@@ -1,19 +1,20 @@
 """The `cyclebench` command. Each verb is a module here, with a click command named `command`."""
 
+import contextlib
 import importlib
 import io
 import os
-import signal
 import sys
 from typing import NoReturn
 
 import click
 
-from cyclebench import __version__
-from cyclebench.errors import CyclebenchError
+from cyclebench import __version__, signals
+from cyclebench.errors import MachineError
+from cyclebench.faults import explained
 
 VERBS = ("run", "compare", "bisect", "record", "cores", "pong", "events", "report", "doctor")
-INTERRUPTED = 130
+INTERRUPTED, READER_LEFT = 130, 141
 
 
 class _Verbs(click.Group):
@@ -47,6 +48,8 @@ def _print_include(ctx: click.Context, _: click.Parameter, wanted: bool) -> None
 )
 def cyclebench() -> None:
     """What your code costs in CPU cycles, and whether a change made it faster."""
+    if sys.stdout is None and click.get_current_context().invoked_subcommand != "record":
+        raise MachineError("stdout is closed", "send it to /dev/null instead")
 
 
 def main() -> NoReturn:
@@ -54,10 +57,9 @@ def main() -> NoReturn:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
-    # A CI runner cancels with SIGTERM; that too keeps the finished results and leaves no worker.
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
-        status = cyclebench.main(prog_name="cyclebench", standalone_mode=False)
+        with signals.interrupting():
+            status = cyclebench.main(prog_name="cyclebench", standalone_mode=False)
     except click.exceptions.NoArgsIsHelpError as error:
         error.show()
         status = error.exit_code
@@ -65,15 +67,26 @@ def main() -> NoReturn:
         context = getattr(error, "ctx", None)
         command = context.command_path if context else "cyclebench"
         status = _fail(f"{error.format_message()} See `{command} --help`.", error.exit_code)
-    except CyclebenchError as error:
-        status = _fail(str(error), error.exit_status)
     except (click.Abort, KeyboardInterrupt):
         status = INTERRUPTED
+    except SystemExit as error:
+        # click answers a broken pipe with 1, which here means that a gate tripped.
+        status = READER_LEFT if error.code == 1 else error.code
+    except Exception as error:
+        ours = explained(error)
+        status = _fail(str(ours), ours.exit_status)
+    for stream in filter(None, (sys.stdout, sys.stderr)):
+        try:
+            stream.flush()
+        except (OSError, ValueError):  # Python would try again as it exits, and change the status.
+            with contextlib.suppress(OSError):
+                stream.close()
     sys.exit(status)
 
 
 def _fail(message: str, status: int) -> int:
     from cyclebench.report.blocks import printable
 
-    click.echo("cyclebench: " + printable(message, keep="\n\t"), err=True)
+    with contextlib.suppress(OSError):
+        click.echo("cyclebench: " + printable(message, keep="\n\t"), err=True)
     return status

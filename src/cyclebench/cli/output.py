@@ -1,14 +1,15 @@
 """The options that every measuring verb takes, and how it hands over its result."""
 
 import contextlib
-import signal
 import sys
 from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 
+from cyclebench import signals
 from cyclebench.cli import INTERRUPTED
+from cyclebench.faults import refused
 
 if TYPE_CHECKING:
     from cyclebench.model import Result
@@ -74,17 +75,26 @@ def delivering(result: "Result", as_json: bool, output: str | None) -> Iterator[
 
 def deliver(result: "Result", as_json: bool, output: str | None) -> None:
     """Save and print. Neither a second Ctrl-C, a full disk nor a closed pipe loses the other copy."""
-    handler = signal.signal(signal.SIGINT, signal.SIG_IGN)
     try:
         if output:
-            result.save(output)
+            with signals.uninterrupted():
+                result.save(output)
     finally:
-        signal.signal(signal.SIGINT, handler)
         _print(result, as_json)
 
 
-def _print(result: "Result", as_json: bool) -> None:
+@contextlib.contextmanager
+def printing() -> Iterator[None]:
     try:
+        yield
+    except BrokenPipeError:
+        pass  # The reader, such as `head`, has left. The exit status must still be the run's own.
+    except OSError as error:
+        raise refused("print the result", error) from None
+
+
+def _print(result: "Result", as_json: bool) -> None:
+    with printing():
         if as_json:
             from cyclebench.model.file import encode
 
@@ -95,7 +105,3 @@ def _print(result: "Result", as_json: bool) -> None:
             from cyclebench.report.terminal import show
 
             show(all_blocks(result), sys.stdout)
-    except BrokenPipeError:
-        # The reader, such as `head`, has left. The exit status must still be the run's own.
-        with contextlib.suppress(BrokenPipeError):
-            sys.stdout.close()

@@ -12,7 +12,7 @@ import click
 
 from cyclebench.cli.completion import complete_events
 from cyclebench.cli.output import cpus_option, label_option, output_option
-from cyclebench.errors import CyclebenchError
+from cyclebench.faults import explained
 
 if TYPE_CHECKING:
     from cyclebench.model import Result
@@ -28,9 +28,12 @@ def _failing_as_ours() -> Iterator[None]:
     except click.ClickException as error:
         error.exit_code = OUR_FAILURE  # type: ignore[misc]
         raise
-    except CyclebenchError as error:
-        error.exit_status = OUR_FAILURE
+    except click.exceptions.Exit:
         raise
+    except Exception as error:
+        ours = explained(error)
+        ours.exit_status = OUR_FAILURE
+        raise ours from None
 
 
 class _Record(click.Command):
@@ -80,12 +83,9 @@ def _show(result: "Result") -> None:
     from cyclebench.report.terminal import show
 
     if sys.stderr:
-        try:
+        # The reader or the terminal may have gone. The exit status must still be the program's own.
+        with contextlib.suppress(OSError):
             show(all_blocks(result), sys.stderr)
-        except OSError:
-            # The reader or the terminal has gone. The exit status must still be the program's own.
-            with contextlib.suppress(OSError):
-                sys.stderr.close()
 
 
 def _end_by(number: int) -> int:

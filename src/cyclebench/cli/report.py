@@ -1,12 +1,11 @@
 """`cyclebench report`."""
 
-import contextlib
 import os
 import sys
 
 import click
 
-from cyclebench.cli.output import output_option
+from cyclebench.cli.output import output_option, printing
 
 FORMATS = ("text", "markdown", "html", "csv", "pyperf", "gbench", "hyperfine", "folded", "speedscope")
 _SUFFIXES = {".md": "markdown", ".html": "html", ".htm": "html", ".csv": "csv"}
@@ -36,7 +35,7 @@ def command(files: tuple[str, ...], form: str | None, output: str | None) -> int
     if output is not None:
         check_not_an_input(output, files)
     saved = open_files(files)
-    try:
+    with printing():
         if form == "text" and output is None:
             from cyclebench.report.terminal import show
 
@@ -51,7 +50,4 @@ def command(files: tuple[str, ...], form: str | None, output: str | None) -> int
             # UTF-8 whatever the locale, as the page and the readers of exports expect.
             sys.stdout.buffer.write(rendered.text.encode())
             sys.stdout.buffer.flush()
-    except BrokenPipeError:
-        with contextlib.suppress(BrokenPipeError):
-            sys.stdout.close()
     return 0

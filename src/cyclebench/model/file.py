@@ -1,6 +1,7 @@
 """Reading and writing result files."""
 
 import contextlib
+import itertools
 import json
 import os
 import re
@@ -11,7 +12,7 @@ import msgspec
 from cyclebench.errors import UsageError
 from cyclebench.model.result import VERSION, Result
 
-MAX_FILE_BYTES = 1 << 30
+MAX_FILE_BYTES, PIECE_BYTES = 1 << 30, 1 << 20
 
 StrPath = str | os.PathLike[str]
 
@@ -42,7 +43,9 @@ def load(path: StrPath) -> Result:
     try:
         with open(name, "rb") as file:
             too_large = os.fstat(file.fileno()).st_size > MAX_FILE_BYTES
-            data = b"" if too_large else file.read(MAX_FILE_BYTES + 1)
+            # In pieces, since one read would reserve the whole limit. A pipe has no size to go by.
+            pieces = iter(lambda: file.read(PIECE_BYTES), b"")
+            data = b"" if too_large else b"".join(itertools.islice(pieces, MAX_FILE_BYTES // PIECE_BYTES + 1))
     except OSError as error:
         raise UsageError(f"{name}: cannot read it ({error.strerror})", "check the path") from None
     if too_large or len(data) > MAX_FILE_BYTES:

@@ -1,8 +1,6 @@
 """A run with --cyclebench: stands in for pytest-benchmark, gathers what the tests measured, and reports it."""
 
-import functools
-import signal
-import threading
+import contextlib
 from collections.abc import Generator
 from pathlib import Path
 from typing import Any
@@ -10,6 +8,7 @@ from typing import Any
 import msgspec
 import pytest
 
+from cyclebench import signals
 from cyclebench.api.document import new_result
 from cyclebench.api.jobs import settings_from
 from cyclebench.counters.planning import plan_events
@@ -29,10 +28,6 @@ def take_over(config: pytest.Config) -> None:
         Run(config).replace_originals(config)
     except CyclebenchError as error:
         raise pytest.UsageError(f"cyclebench: {error}") from None
-
-
-def _restore(number: int) -> None:
-    signal.signal(number, signal.SIG_DFL)
 
 
 class Run(Fixtures):
@@ -62,15 +57,10 @@ class Run(Fixtures):
 
     @pytest.hookimpl(trylast=True)
     def pytest_sessionstart(self) -> None:
-        """A CI runner cancels with SIGTERM, which must save the finished tests as Ctrl-C does."""
         self._own_descriptors = resources.descriptors()
-        for number in (signal.SIGTERM, signal.SIGHUP):
-            if (
-                threading.current_thread() is threading.main_thread()
-                and signal.getsignal(number) == signal.SIG_DFL
-            ):
-                signal.signal(number, signal.default_int_handler)
-                self._config.add_cleanup(functools.partial(_restore, number))
+        handlers = contextlib.ExitStack()
+        handlers.enter_context(signals.interrupting())
+        self._config.add_cleanup(handlers.close)
 
     def pytest_collection_modifyitems(self, config: pytest.Config, items: list[pytest.Item]) -> None:
         only = stand_in.option(config, "only")

@@ -1,13 +1,13 @@
 """The usual runner: workers that are processes on this machine."""
 
 import contextlib
-import os
 import tempfile
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple, Self, TypeVar
 
 from cyclebench.analysis.raw_samples import Criteria, RawSamples
 from cyclebench.errors import LoadError, MachineError, UsageError
+from cyclebench.machine.scratch import temporary_folder
 from cyclebench.model import notices
 from cyclebench.runners.runner import whole_or_finished
 from cyclebench.sampling.host import Failure, Host, Workers
@@ -42,7 +42,7 @@ class ProcessRunner:
         self.host: Host = LocalHost(settings.cpus)
         self.scheduler = Scheduler(self.host, settings, self.show)
         self._writes: dict[object, set[str]] = {}
-        self._folders = contextlib.ExitStack()
+        self._folders, self._scratch = contextlib.ExitStack(), ""
         self._plans = self._plans_done = 0
 
     def __enter__(self) -> Self:
@@ -87,8 +87,8 @@ class ProcessRunner:
 
     def new_folder(self) -> str:
         """A temporary one, which lasts as long as this runner."""
-        folder = tempfile.TemporaryDirectory(prefix="cyclebench-", ignore_cleanup_errors=True)
-        return os.path.realpath(self._folders.enter_context(folder))
+        self._scratch = self._scratch or self._folders.enter_context(temporary_folder())
+        return tempfile.mkdtemp(prefix="", dir=self._scratch)
 
     def inspect(
         self,

@@ -4,6 +4,7 @@ import contextlib
 import fcntl
 import mmap
 import os
+import select
 import signal
 import subprocess
 import sys
@@ -16,7 +17,7 @@ from typing import Any
 import cyclebench
 from cyclebench import _core
 from cyclebench.clock import timebase
-from cyclebench.errors import MachineError
+from cyclebench.faults import refused
 from cyclebench.machine.affinity import allowed_cpus, set_cpus
 from cyclebench.sampling.host import Failure
 from cyclebench.sampling.supervisors import Launch, Supervisor, Supervisors
@@ -25,11 +26,12 @@ from cyclebench.targets.target import Interpreter, Target
 from cyclebench.worker import resources, wire
 from cyclebench.worker.commands import Commands
 from cyclebench.worker.main import supervise
-from cyclebench.worker.messages import Channel, Raised, Request, Start
+from cyclebench.worker.messages import Channel, Exit, Raised, Request, Start
 from cyclebench.worker.server import describe_error
 
 START_TIMEOUT_S = 60.0
 EXIT_PATIENCE_S = 2.0
+HUNG_HOOKS_S = 0.2
 OUTPUT_TAIL_BYTES = 4000
 MAX_OUTPUT_BYTES = 1 << 24
 
@@ -99,9 +101,7 @@ class ChildWorkers:
         except BaseException as error:
             self.close()
             if isinstance(error, OSError):
-                raise MachineError(
-                    f"cannot start a worker ({error.strerror})", "check ulimit and free memory"
-                ) from None
+                raise refused("start a worker", error) from None
             raise
 
     def _launch(self, sides: Mapping[int, Target], start: Start, theirs: contextlib.ExitStack) -> None:
@@ -244,6 +244,24 @@ class FreshWorkers(ChildWorkers):
                 our_path[0],
             )
             self._cleanup.callback(self._give_back, self._supervisors.start(launch, start, self.series))
+        self._cleanup.callback(self._let_exit, [side for side in sides if sides[side].provider.interpreted])
+
+    def _let_exit(self, sides: list[int]) -> None:
+        """One that is still at work is only killed."""
+        idle = [
+            side
+            for side in sides
+            if side not in self._awaited and self.pid(side) and self._exit_status(side) is None
+        ]
+        self.hold_all_but(None)
+        self.send(dict.fromkeys(idle, Exit()), self._supervisors.hooks_s)
+        deadline_s = now_s() + self._supervisors.hooks_s
+        for replies in self.awaited():
+            poll = select.poll()
+            poll.register(replies, select.POLLIN)
+            if not poll.poll(max(deadline_s - now_s(), 0) * 1000):
+                debug("a worker's exit hooks did not end in time")
+                self._supervisors.hooks_s = HUNG_HOOKS_S
 
     def _give_back(self, supervisor: Supervisor) -> None:
         self._supervisors.take_back(supervisor, self.series)

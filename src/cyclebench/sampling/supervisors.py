@@ -9,6 +9,7 @@ from cyclebench.worker import wire
 from cyclebench.worker.messages import Start
 
 MAX_IDLE = 32
+HOOKS_S = 5.0
 
 
 class Launch(NamedTuple):
@@ -80,6 +81,8 @@ class Supervisors:
     def __init__(self, most_idle: int = MAX_IDLE) -> None:
         self._most_idle = most_idle
         self._idle: list[Supervisor] = []
+        self.hooks_s = HOOKS_S
+        """The time that a worker's exit hooks get. It falls once one has hung, since every replicate's would."""
 
     def start(self, launch: Launch, start: Start, series: object) -> Supervisor:
         for each in [each for each in self._idle if each.launch == launch and series not in each.served]:

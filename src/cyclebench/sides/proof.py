@@ -123,8 +123,9 @@ def shared_file(name: str, before: Reported, after: Reported) -> str | None:
     for reader, writer in ((before, after), (after, before)):
         for path in set(reader.reads) & set(writer.writes):
             # Python keeps bytecode, and libraries keep caches of their own in the home folder.
+            was_removed = path in reader.writes and not os.path.lexists(path)
             if (
-                not os.path.isfile(path)
+                not (os.path.isfile(path) or was_removed)
                 or path.endswith(".pyc")
                 or path.startswith(os.path.expanduser("~/."))
             ):

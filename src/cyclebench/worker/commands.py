@@ -9,7 +9,7 @@ import time
 
 from cyclebench import _core
 from cyclebench.targets.bodies import Body, Context
-from cyclebench.worker import resources, wire
+from cyclebench.worker import ending, resources, wire
 from cyclebench.worker.messages import Allocated, Inspected, Loaded, Reported, Sample, Sampled
 
 TYPE_CHECKING = False
@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from cyclebench.worker.messages import (
         Allocations,
         Channel,
+        Exit,
         FindWrites,
         Hello,
         Inspect,
@@ -74,6 +75,10 @@ class Commands:
         body.close()
 
     def hello(self, request: Hello) -> None: ...
+
+    def exit(self, request: Exit) -> None:
+        ending.clean_up()
+        self.close()
 
     def inspect(self, request: Inspect) -> Inspected:
         self.begin_inspection(request)
@@ -154,7 +159,9 @@ class Commands:
         for size_bytes in (*range(48, 513, 16), *range(528, 1100, 80), 1500, 3000):
             noise = hash((self._layout, leave_holes, size_bytes))
             count = noise % (PAGE_BYTES // size_bytes + 8)
-            blocks = [bytes(size_bytes - sys.getsizeof(b"")) for _ in range(count + HOLES * leave_holes)]
+            blocks = [
+                bytes(max(size_bytes - sys.getsizeof(b""), 0)) for _ in range(count + HOLES * leave_holes)
+            ]
             if leave_holes:  # In a random order, since the allocator reuses first what was freed last.
                 for at in sorted(range(len(blocks)), key=lambda at: hash((noise, at)))[::2]:
                     blocks[at] = b""

@@ -150,6 +150,10 @@ class Quit(Request["Ended"]):
     """Let a suite tear down what its cases shared."""
 
 
+class Exit(Request[None]):
+    """Clean up as Python does when it exits. The worker is killed afterwards."""
+
+
 class Search(PlainData):
     """Go round some CPUs until the canary finds a core whose sibling is idle."""
 

@@ -60,7 +60,7 @@ class SimulatedCommands(Commands):
             elif size_bytes == 32:
                 blocks = list(map(complex, repeat(1, count(size_bytes))))
             else:
-                blocks = list(map(bytes, repeat(size_bytes - sys.getsizeof(b""), count(size_bytes))))
+                blocks = list(map(bytes, repeat(max(size_bytes - sys.getsizeof(b""), 0), count(size_bytes))))
             _KEPT.append(blocks)
 
     def batches(self, request: Batches) -> None:

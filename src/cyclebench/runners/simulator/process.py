@@ -1,11 +1,11 @@
 """The parent's handle on a worker under Callgrind."""
 
 import re
-import tempfile
 from pathlib import Path
 from typing import TypeVar
 
 from cyclebench.errors import MachineError
+from cyclebench.machine.scratch import temporary_folder
 from cyclebench.runners.simulator.events import Dump, parse_dump
 from cyclebench.runners.simulator.geometry import Geometry
 from cyclebench.runners.simulator.status import find_valgrind
@@ -54,7 +54,7 @@ class SimulatedWorker(FreshWorkers):
         return ask(self._host, self, request, self._settings.timeout_s)
 
     def _launcher(self) -> list[str]:
-        self._folder = Path(self._cleanup.enter_context(tempfile.TemporaryDirectory(prefix="cyclebench-")))
+        self._folder = Path(self._cleanup.enter_context(temporary_folder()))
         pattern = str(self._folder).replace("%", "%%")
         return [*self._valgrind, f"--callgrind-out-file={pattern}/counts.%p", f"--log-file={pattern}/log.%p"]
 

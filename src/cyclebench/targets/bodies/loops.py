@@ -79,11 +79,16 @@ class Loops:
             self._event_loop = asyncio.new_event_loop()
         # In a notebook, the caller's own loop is running, but is blocked in this call.
         outer = asyncio._get_running_loop()
+        task = outer and asyncio.current_task(outer)
+        if outer and task:  # From Python 3.14, a thread has one current task, whatever its loop.
+            asyncio._leave_task(outer, task)
         asyncio._set_running_loop(None)
         try:
             return self._event_loop.run_until_complete(awaitable)
         finally:
             asyncio._set_running_loop(outer)
+            if outer and task:
+                asyncio._enter_task(outer, task)
 
     def close(self) -> None:
         if self._event_loop is None or self._is_borrowed:

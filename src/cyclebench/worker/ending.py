@@ -1,0 +1,14 @@
+"""What Python does as it exits, for a worker, which is killed instead. A real exit would wait for every thread."""
+
+import atexit
+import sys
+
+
+def clean_up() -> None:
+    """Run the exit hooks, and release what the project's modules hold, such as temporary files."""
+    atexit._run_exitfuncs()
+    for name, module in reversed(list(sys.modules.items())):
+        names = vars(module) if type(module) is type(sys) else {}
+        is_installed = str(names.get("__file__") or sys.prefix).startswith((sys.prefix, sys.base_prefix))
+        if not is_installed and name.partition(".")[0] != "cyclebench":
+            names.clear()
