@@ -17,7 +17,7 @@ setting() {{ test -e /GUEST && echo $2 > /proc/sys/kernel/$1; }}
 
 $as_user $run --size 1000 --events instructions > paranoid-3.json
 setting perf_event_paranoid 2
-$as_user $run --size 1000 --events instructions,cycles > paranoid-2.json
+$as_user $run --size 1000,11000 --events instructions,cycles > paranoid-2.json
 setting perf_user_access 1
 setting perf_event_paranoid 1
 $as_user $run --size 1000,11000 --events {",".join(TWELVE)} > twelve.json
@@ -30,7 +30,11 @@ def run(arm64_guest):
 
 
 def test_cycles_are_counted(run):
-    small, large = (benchmark["cycles"] for benchmark in run.json("twelve.json")["benchmarks"])
+    assert {benchmark["cycles"]["source"] for benchmark in run.json("twelve.json")["benchmarks"]} == {
+        "counted"
+    }
+    # In user mode alone, where no interrupt is counted.
+    small, large = (benchmark["cycles"] for benchmark in run.json("paranoid-2.json")["benchmarks"])
     assert small["source"] == large["source"] == "counted"
     assert large["value"] - small["value"] == pytest.approx(4 * 10_000, rel=0.005)
 
@@ -45,7 +49,7 @@ def test_twelve_events_are_exact_because_they_take_separate_passes(run):
 
 
 def test_a_user_at_paranoid_2_counts_user_mode_by_system_calls(run):
-    [benchmark] = run.json("paranoid-2.json")["benchmarks"]
+    benchmark, _ = run.json("paranoid-2.json")["benchmarks"]
     instructions = benchmark["counters"]["instructions"]
     assert (instructions["value"], instructions["scope"]) == (2000, "user")
     assert benchmark["cycles"]["source"] == "counted"

@@ -48,7 +48,7 @@ def saved(sides):
 @pytest.mark.parametrize("form", ["text", "markdown", "html"])
 def test_causes_stand_under_the_verdict(form, sides):
     text = render(saved(sides), form).text
-    order = ["slower", "read_name", "lexer.py:442", "+30.0 ns", "lexer.py:444", "unexplained", "+7.00 ns"]
+    order = ["+37.0 ns", "read_name", "lexer.py:442", "+30.0 ns", "lexer.py:444", "unexplained", "+7.00 ns"]
     assert re.search(".*".join(map(re.escape, order)), text, re.DOTALL)
     assert form == "text" or "<b>" not in text.replace("\\<b\\>", "")
 

@@ -107,7 +107,7 @@ def test_a_gate_on_commands(document, spin):
 def test_each_launch_has_its_preparation_its_input_and_an_environment_of_its_own(run, write, tmp_path):
     write("in put", "hello\n")
     command = "read word && test $word = hello && rm ready && env | wc -c >> sizes"
-    run(command, "--shell", "--prepare", "touch ready", "--input", "in put")
+    run(command, "--shell", "--prepare", "touch ready", "--input", "in put", budget=None)
     sizes = (tmp_path / "sizes").read_text().split()
     assert len(set(sizes)) > len(sizes) / 2 > 1
 

@@ -47,7 +47,10 @@ def _telling_first_call(raw: RawSamples, side: int, steady_ns: float) -> float |
     if seen == {"spent"}:
         return median(times_ns)
     factor, floor_ns = tuning.CHANGED_FIRST_CALL if seen <= {"spent", "changed"} else tuning.CACHED_FIRST_CALL
-    work_ns = min(ns - tuning.FAULT_NS * each.first_faults for ns, each in zip(times_ns, firsts, strict=True))
+    # Faults excuse it only for as many pages as a later call has time to touch.
+    most_faults = tuning.CODE_FAULTS + steady_ns / tuning.PAGE_TOUCH_NS
+    faults = (min(each.first_faults, most_faults) for each in firsts)
+    work_ns = min(ns - tuning.FAULT_NS * count for ns, count in zip(times_ns, faults, strict=True))
     return median(times_ns) if "imported" not in seen and work_ns > factor * steady_ns + floor_ns else None
 
 

@@ -70,6 +70,9 @@ LEARNING_S = 0.001
 """How long `auto` lets the predictor learn one input in each round."""
 FAULT_NS = 4_000
 """What each page fault adds to a first call. Zen 3."""
+CODE_FAULTS, PAGE_TOUCH_NS = 128, 1.0
+"""The faults that any first call may have, and the least that a call spends on each page that it uses. Bounds, not
+measurements."""
 CHANGED_FIRST_CALL, CACHED_FIRST_CALL = (3, 40_000), (300, 100_000)
 """A first call is suspect beyond this many later ones plus this time: if its input was seen to change, and if not.
 Cold caches add up to 40 us on Zen 3."""
