@@ -51,6 +51,8 @@ def _telling_first_call(raw: RawSamples, side: int, steady_ns: float) -> float |
     most_faults = tuning.CODE_FAULTS + steady_ns / tuning.PAGE_TOUCH_NS
     faults = (min(each.first_faults, most_faults) for each in firsts)
     work_ns = min(ns - tuning.FAULT_NS * count for ns, count in zip(times_ns, faults, strict=True))
+    # With nothing seen to change and no second replicate, it may only have met a pause of the host's.
+    floor_ns += tuning.PAUSE_NS * (len(firsts) == 1 and seen == {""})
     return median(times_ns) if "imported" not in seen and work_ns > factor * steady_ns + floor_ns else None
 
 
