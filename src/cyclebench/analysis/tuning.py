@@ -76,7 +76,7 @@ measurements."""
 CHANGED_FIRST_CALL, CACHED_FIRST_CALL = (3, 40_000), (300, 100_000)
 """A first call is suspect beyond this many later ones plus this time: if its input was seen to change, and if not.
 Cold caches add up to 40 us on Zen 3."""
-PAUSE_NS = 5e6
+PAUSE_NS = 5_000_000
 """What a read from the disk, or the hypervisor, may add to one first call. A bound, not a measurement."""
 DRIFT_UP, DRIFT_DOWN = 1.1, 0.5
 """A worker's last samples over its first. A core that is warming up can nearly halve a cost on Zen 3."""
