@@ -32,6 +32,14 @@ def test_the_candidate_is_judged_against_the_baseline():
     assert comparison.difference.value == pytest.approx(0.01 * CALL, rel=0.03)
 
 
+@pytest.mark.parametrize("kind", ["quiet", "preemption", "coarse timer"])
+def test_a_difference_from_an_empty_body_is_as_precise_as_any(kind):
+    for seed in range(5):
+        (comparison,) = compare(Body(0.05), Body(20 * CALL), KINDS[kind], seed)[0].comparisons
+        assert (comparison.ratio, comparison.verdict) == (None, "slower")
+        assert 0.98e6 < comparison.difference.low <= comparison.difference.high < 1.02e6
+
+
 @pytest.mark.parametrize("kind", ["quiet", "preemption", "interrupts"])
 @pytest.mark.parametrize(
     "body",

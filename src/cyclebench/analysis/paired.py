@@ -83,7 +83,7 @@ def compare_paired(raw: RawSamples, side: int) -> Comparison:
         difference = means.weighted_mean(comparison.differences, weights)
         comparison.difference = _mapped(comparison.ratio, lambda each: difference + (each - ratio) * baseline)
     else:
-        differences = Estimate.of(comparison.differences, pairs, [pair.noise for pair in pairs])
+        differences = Estimate.of(comparison.differences, pairs, [pair.difference_noise for pair in pairs])
         comparison.difference = widen(look.figure(differences), slack, slack)
         comparison.notices += [notices.NO_RATIO] if resolution else []
     judge(comparison, baseline, resolution)

@@ -23,6 +23,8 @@ class Pair(NamedTuple):
     samples: int
     noise: float = 0.0
     """The variance that one sample gives `new - old * ratio`."""
+    difference_noise: float = 0.0
+    """The variance that one sample gives `new - old`."""
     typical: float | None = None
     """The midmean of the samples' log ratios, or for single calls the log ratio of the medians."""
     typical_noise: float = 0.0
@@ -79,10 +81,11 @@ def _pair(old: Sequence[float], new: Sequence[float]) -> Pair:
     count = min(len(old), len(new))
     # In blocks, since neighbouring samples share their noise.
     size, ratio = math.ceil(count / STORED_BLOCKS), mean(new) / mean(old) if mean(old) > 0 else 1.0
-    blocks = [
-        sum(new[at : at + size]) - ratio * sum(old[at : at + size]) for at in range(0, count - size + 1, size)
-    ]
-    pair = Pair(mean(old), mean(new), count, variance(blocks) / size)
+    blocks = [(sum(old[at : at + size]), sum(new[at : at + size])) for at in range(0, count - size + 1, size)]
+    noise, difference_noise = (
+        variance([after - factor * before for before, after in blocks]) / size for factor in (ratio, 1.0)
+    )
+    pair = Pair(mean(old), mean(new), count, noise, difference_noise)
     logs = sorted(
         math.log(after / before) for before, after in zip(old, new, strict=False) if before > 0 < after
     )
