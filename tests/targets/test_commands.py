@@ -274,12 +274,17 @@ def test_children_that_it_does_not_wait_for(run, spin):
     assert daemon["ns"] and daemon["cycles"] is None and daemon["counters"]["cpu-time"] is None
 
 
-def test_a_body_with_a_pool_of_processes_has_no_cycles(document, write):
-    source = """
-        from concurrent.futures import ProcessPoolExecutor
-        pool = ProcessPoolExecutor(1)
-        def bench_it(): pool.submit(sum, range(100)).result()
-    """
-    write("pool.py", source)
+@pytest.mark.parametrize(
+    "source",
+    [
+        "pool = ProcessPoolExecutor(1)\ndef bench_it(): pool.submit(time.sleep, 0.05).result()",
+        "server = get_context('forkserver')\n"
+        "def bench_it(): child = server.Process(target=time.sleep, args=[0.05]); child.start(); child.join()",
+    ],
+    ids=["pool", "fork server"],
+)
+def test_a_body_that_waits_for_children_that_live_on_has_no_cycles(document, write, source):
+    imports = "from concurrent.futures import ProcessPoolExecutor; from multiprocessing import get_context"
+    write("pool.py", f"import time; {imports}\n{source}")
     benchmark = only(document("run", "pool.py", budget=0.3)["benchmarks"])
-    assert benchmark["cycles"] is None or "multi-threaded" not in codes(benchmark)
+    assert benchmark["cycles"] is None and {"multi-threaded", "unavailable"} <= codes(benchmark)

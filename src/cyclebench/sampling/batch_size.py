@@ -41,6 +41,11 @@ def others_share(taken: Taken) -> float:
     return max(taken.others_ns - 50_000, 0) / max(sum(taken.readings.cpu_ns), 1)
 
 
+def is_threaded(taken: Taken) -> bool:
+    """The time of a child that lives on, such as a pool's or a fork server's, cannot be read. It may work while we wait."""
+    return others_share(taken) > THREAD_SHARE or (taken.has_children and any(taken.readings.slept))
+
+
 def batch_ns(calibration: Calibration, paired: bool) -> float:
     least_ns = max(
         tuning.PAIRED_BATCH_NS if paired else tuning.BATCH_NS,
@@ -74,7 +79,7 @@ async def survey(
             or elapsed_s > allowance_s / 4 > TRY_S
         ):
             group.workers.hold_all_but(None)
-            return Survey(loop_ns, setup_ns, most, others_share(taken) > THREAD_SHARE, taken)
+            return Survey(loop_ns, setup_ns, most, is_threaded(taken), taken)
         loops, confirming = (loops, True) if wanted <= 1.3 * loops else (wanted, False)
 
 

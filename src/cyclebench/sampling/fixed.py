@@ -2,7 +2,7 @@
 
 from cyclebench.analysis.raw_samples import Readings
 from cyclebench.sampling import passes, profile_pass
-from cyclebench.sampling.batch_size import THREAD_SHARE, others_share
+from cyclebench.sampling.batch_size import is_threaded, others_share
 from cyclebench.sampling.measurement import Measurement
 from cyclebench.sampling.survey import HELD_SHARE
 from cyclebench.sampling.worker_group import BatchSizes, Taken, WorkerGroup
@@ -45,12 +45,11 @@ async def take_fixed(
 def confirm(measurement: Measurement, taken: dict[int, Taken]) -> bool:
     """Whether these samples stand. If they show threads, the task starts again, unpinned."""
     assert measurement.sizes
-    shares = {side: others_share(each) for side, each in taken.items()}
-    is_shared = any(each.has_children for each in taken.values()) or max(shares.values()) > HELD_SHARE
+    is_shared = any(each.has_children or others_share(each) > HELD_SHARE for each in taken.values())
     if measurement.sizes.held or not is_shared:
         return True
-    for side, share in shares.items():
-        measurement.raw.sides[side].threaded = share > THREAD_SHARE
+    for side, each in taken.items():
+        measurement.raw.sides[side].threaded = is_threaded(each)
     measurement.sizes = measurement.sizes._replace(held=True)
     measurement.start_again()
     return False

@@ -55,7 +55,7 @@ def confirm(measurement: Measurement, taken: Mapping[int, Taken]) -> bool:
         ):
             measurement.surveys[side], is_too_short = found._replace(loop_ns=max(batch_ns, 1) / loops), True
         if not sizes.held and len(taken) > 1 and (share > HELD_SHARE or taken[side].has_children):
-            raw.sides[side].threaded, held = share > batch_size.THREAD_SHARE, True
+            raw.sides[side].threaded, held = batch_size.is_threaded(taken[side]), True
     if is_too_short or held != sizes.held:
         _resize(measurement, held)
         measurement.start_again()
