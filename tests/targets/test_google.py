@@ -62,9 +62,10 @@ def test_every_kind_of_benchmark(document, programs):
     assert "no device" in str(found["Skipped"]["notices"]) and "Abort" in found["Crashes"]["error"]
 
 
-def test_two_programs_are_two_sides(document, programs):
-    sides = "--gbench", programs[0], "--gbench", programs[1]
-    result = document("compare", *sides, "-k", "Manual", "--fail-above", "5%", budget=None, status=1)
+def test_two_programs_are_two_sides_and_leave_no_files(document, programs, tmp_path):
+    arguments = "--gbench", programs[0], "--gbench", programs[1], "-k", "Manual", "--fail-above", "5%"
+    result = document("compare", *arguments, budget=None, status=1, env={"TMPDIR": str(tmp_path)})
+    assert not list(tmp_path.iterdir())
     assert [each["ratio"]["value"] for each in result["comparisons"]] == [pytest.approx(1.1, rel=1e-4)]
 
 

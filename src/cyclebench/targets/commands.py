@@ -123,9 +123,10 @@ def google_targets(text: str, options: TargetOptions, inspect: Inspect) -> list[
         raise UsageError("--gbench is empty", "check the variable that should hold it")
     words, targets = [_moved(word, options) for word in given], []
     words[0] = os.path.join(os.curdir, words[0]) if os.path.isfile(words[0]) else words[0]
-    listed = {each.name: each for each in inspect(GoogleBenchmark(words), clean_text(text))}
+    folder = options.scratch()
+    listed = {each.name: each for each in inspect(GoogleBenchmark(words, folder), clean_text(text))}
     for name, each in listed.items():
-        provider = GoogleBenchmark(words, name)
+        provider = GoogleBenchmark(words, folder, name)
         target = Target(clean_text(name), clean_text(name), provider)
         try:
             for tried in (

@@ -5,7 +5,6 @@ from __future__ import annotations
 import json
 import os
 import subprocess
-import tempfile
 
 from cyclebench.errors import BenchmarkError, UsageError
 from cyclebench.targets.bodies import Body, Context, Found, Outcome, Provider
@@ -26,6 +25,8 @@ class Skipped(BenchmarkError):
 
 class GoogleBenchmark(Provider):
     words: Sequence[str]
+    folder: str
+    """For the program's results. It outlives the workers, which are killed."""
     name: str | None = None
     """Inspecting it lists the program's benchmarks, or tries out the one that it names."""
     iterations: int = 0
@@ -83,8 +84,7 @@ class GoogleBody(LaunchingBody):
 
     def __init__(self, benchmark: GoogleBenchmark, context: Context) -> None:
         self._benchmark, self._name = benchmark, benchmark.name or ""
-        self._folder = tempfile.TemporaryDirectory(prefix="cyclebench-")
-        self._file = os.path.join(self._folder.name, "runs.json")
+        self._file = os.path.join(benchmark.folder, f"{os.getpid()}.json")
         self.calls_per_loop = max(abs(benchmark.iterations), 1)
         flags = {
             "filter": _exactly(self._name),
@@ -139,7 +139,3 @@ class GoogleBody(LaunchingBody):
 
     def outcome(self) -> Outcome:
         return Outcome(programs=list(filter(None, [find_program(self._benchmark.words[0])])))
-
-    def close(self) -> None:
-        super().close()
-        self._folder.cleanup()
