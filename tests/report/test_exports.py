@@ -89,11 +89,20 @@ def test_what_a_format_cannot_hold_is_named_and_never_made_up(cli):
     ]
 
 
-def test_a_sleep_is_not_exported_as_cpu_time():
+def strict_entries(text):
+    return json.loads(text, parse_constant=pytest.fail)["benchmarks"]
+
+
+def test_cpu_time_that_was_not_measured_is_no_finite_number_in_strict_json():
     result = Result(benchmarks=[made.benchmark(notices=[Notice("off-cpu", "It sleeps.")])])
-    assert all(
-        pandas.isna(each["cpu_time"]) for each in json.loads(made.rendered("gbench", result))["benchmarks"]
-    )
+    found = strict_entries(made.rendered("gbench", result))
+    assert {(each["cpu_time"], each["label"]) for each in found} == {(float("inf"), "off-cpu no-cpu-time")}
+
+
+def test_a_sleep_is_not_exported_as_cpu_time(cli):
+    cli("run", "-c", "time.sleep(0.02)", "--setup", "import time", "--budget", 0.3, "-o", "r.json")
+    for each in strict_entries(cli("report", "r.json", "--format", "gbench").stdout):
+        assert 0 < each["cpu_time"] < each["real_time"] / 4
 
 
 def test_the_same_benchmark_in_two_files_keeps_both():

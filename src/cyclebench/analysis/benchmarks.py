@@ -67,6 +67,9 @@ def benchmark_of(raw: RawSamples, side: int) -> Benchmark:
     _check_resolution(benchmark, raw, side, source)
     add_counts(benchmark, raw.events, "counted")
     benchmark.notices += _observations(benchmark, raw, side, source, chosen)
+    if benchmark.has_notice(notices.SLEEPS.code) and not raw.sides[side].threaded:
+        for stored, each in zip(benchmark.samples, costs, strict=True):
+            stored.cpu_ns = mean(each.own_ns) * (1 - each.asleep_share)
     return benchmark
 
 

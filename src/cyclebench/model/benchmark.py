@@ -33,6 +33,8 @@ class Samples(Struct, kw_only=True, omit_defaults=True):
     """How far above `empty_ns` a body must read to be told from an empty one."""
     step_ns: float | None = None
     """The timer's step, per call."""
+    cpu_ns: float | None = None
+    """For one thread that sleeps or waits: the mean time that a call spent on a CPU."""
     counters: dict[str, list[float]] = {}
     """Each event's own samples, which may come from separate passes."""
 

@@ -3,10 +3,10 @@
 import json
 import math
 from collections.abc import Iterator, Sequence
+from statistics import median
 
 from cyclebench.report.files import created_at
 from cyclebench.report.timings import Timing
-from cyclebench.stats.location import median
 
 
 def to_gbench(timings: Sequence[Timing]) -> str:
@@ -25,10 +25,12 @@ def to_gbench(timings: Sequence[Timing]) -> str:
         "context": {key: value for key, value in context.items() if value},
         "benchmarks": [entry for family, each in enumerate(timings) for entry in _entries(family, each)],
     }
-    return json.dumps(document, indent=1) + "\n"
+    # compare.py fails on a null or absent `cpu_time`, and strict parsers on NaN. Both read 1e999, as no finite number.
+    return json.dumps(document, indent=1).replace('"cpu_time": Infinity', '"cpu_time": 1e999') + "\n"
 
 
 def _entries(family: int, timing: Timing) -> Iterator[dict[str, object]]:
+    labels = [notice.code for notice in timing.notices] + ["no-cpu-time"] * (not timing.cpu_ns)
     common = {
         "name": timing.name,
         "family_index": family,
@@ -38,12 +40,11 @@ def _entries(family: int, timing: Timing) -> Iterator[dict[str, object]]:
         "repetitions": len(timing.values_ns),
         "threads": 1,
         "time_unit": "ns",
-        "label": " ".join(dict.fromkeys(notice.code for notice in timing.notices)),
+        "label": " ".join(dict.fromkeys(labels)),
     }
-    # compare.py fails on a null or absent `cpu_time`. NaN is how this format says that there is no number.
     columns = {
         "real_time": timing.values_ns,
-        "cpu_time": timing.values_ns if timing.on_cpu else [math.nan] * len(timing.values_ns),
+        "cpu_time": timing.cpu_ns or [math.inf] * len(timing.values_ns),
         **dict(timing.counts),
     }
     for at, calls in enumerate(timing.calls):

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 from cyclebench.model import Benchmark, Notice, Result
+from cyclebench.model.metrics import CPU_TIME
 from cyclebench.report.blocks import printable
 from cyclebench.report.files import Saved, distinct
 from cyclebench.report.sections import links
@@ -20,8 +21,8 @@ class Timing(NamedTuple):
     """One for each worker. Readers test values as if independent, which one worker's samples are not."""
     calls: Sequence[int] = ()
     """How many calls lie behind each value."""
-    on_cpu: bool = False
-    """Whether the time was all spent by one thread on a CPU, and is therefore its CPU time too."""
+    cpu_ns: Sequence[float] = ()
+    """The CPU time that goes with each value, if it was measured."""
     counts: Sequence[tuple[str, list[float]]] = ()
     """Cycles and events, each under a name that gives its source."""
     why_not: str | None = None
@@ -76,10 +77,16 @@ def _with_values(timing: Timing, benchmark: Benchmark, worker_values: WorkerValu
     else:
         values_ns, calls = [benchmark.ns.value], [1]
         values = {name: [figure.value] for name, figure in figures.items() if figure}
+    if benchmark.has_notice("off-cpu") or benchmark.has_notice("multi-threaded"):
+        cpu_ns = values.get(CPU_TIME.name) or [
+            each.cpu_ns for each in benchmark.samples if each.cpu_ns is not None and each.kept(each.ns)
+        ]
+    else:
+        cpu_ns = values_ns
     return timing._replace(
         values_ns=values_ns,
         calls=[max(count, 1) for count in calls],
-        on_cpu=not benchmark.has_notice("off-cpu") and not benchmark.has_notice("multi-threaded"),
+        cpu_ns=cpu_ns if len(cpu_ns) == len(values_ns) else (),
         counts=[
             (printable(f"{name}_{figure.source}"), values[name])
             for name, figure in figures.items()
