@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import subprocess
 import sys
 import tarfile
@@ -79,6 +80,15 @@ def test_a_comparison_and_its_cause(installed):
     done = installed.run("cyclebench", "compare", "pair.py", "--profile", "--json")
     [comparison] = json.loads(done.stdout)["comparisons"]
     assert comparison["verdict"] == "slower" and "added" in json.dumps(comparison["causes"])
+
+
+@pytest.mark.skipif(not shutil.which("valgrind"), reason="needs valgrind")
+@pytest.mark.parametrize("installed", ["newest", "free-threaded"], indirect=True)
+def test_simulated_counts_follow_the_work(installed):
+    statements = "-c", "sum(range(1000))", "-c", "sum(range(2000))"
+    done = installed.run("cyclebench", "compare", *statements, "--simulate", "--json")
+    [comparison] = json.loads(done.stdout)["comparisons"]
+    assert 1.8 < comparison["ratio"]["value"] < 2.5
 
 
 @pytest.mark.parametrize("disabled", ["", "fork"])

@@ -3,9 +3,10 @@ import re
 
 import pytest
 
-from cyclebench.model import Figure
+from cyclebench.model import Comparison, Figure
 from cyclebench.report.blocks import Column, Table
 from cyclebench.report.figures import format_figure
+from cyclebench.report.sections.comparisons import sentence
 from cyclebench.report.terminal import show
 
 
@@ -23,6 +24,27 @@ from cyclebench.report.terminal import show
 )
 def test_a_figure_shows_its_interval(low, high, text):
     assert format_figure(Figure(3000.0, low, high, "estimated")) == text
+
+
+@pytest.mark.parametrize(
+    ("metric", "ratio", "words"),
+    [
+        ("ns", 0.533, "takes 46.7% less time"),
+        ("ns", 0.388, "takes 61.2% less time"),
+        ("ns", 5.0, "takes 400% more time"),
+        ("instructions", 0.874, "takes 12.6% fewer instructions"),
+    ],
+)
+def test_a_change_is_said_in_one_way_and_names_its_metric(metric, ratio, words):
+    comparison = Comparison(
+        baseline="old",
+        candidate="new",
+        metric=metric,
+        threshold=0.01,
+        ratio=Figure(ratio, ratio, ratio, "paired"),
+        verdict="slower" if ratio > 1 else "faster",
+    )
+    assert sentence(comparison).startswith(f"new {words} than old (")
 
 
 class Terminal(io.StringIO):
