@@ -13,7 +13,7 @@ MIN_STAY = 8
 def other_latencies(readings: Readings, calibrated: int) -> dict[int, int]:
     """The cycles that a multiply took, for each sample in a stay on a core where it takes another number."""
     seen = [
-        _latency(multiply / cycle, calibrated) if cycle > 0 else None
+        whole_latency(multiply / cycle, may_be_two=calibrated == 2) if cycle > 0 else None
         for multiply, cycle in zip(readings.multiply_after, readings.cycle_ticks, strict=False)
     ]
     found: dict[int, int] = {}
@@ -26,8 +26,8 @@ def other_latencies(readings: Readings, calibrated: int) -> dict[int, int]:
     return found
 
 
-def _latency(ratio: float, calibrated: int) -> int | None:
+def whole_latency(ratio: float, may_be_two: bool) -> int | None:
+    """From a multiply's time over an add's. No x86 core takes 2, which is what 3 looks like beside a very busy sibling."""
     whole = round(ratio)
-    # Where the calibration found more than 2, that is what 3 looks like beside a very busy sibling.
-    is_possible = whole in MULTIPLY_CYCLES and (whole > 2 or calibrated == 2)
+    is_possible = whole in MULTIPLY_CYCLES and (whole > 2 or may_be_two)
     return whole if is_possible and abs(ratio / whole - 1) <= tuning.NEAR_WHOLE else None

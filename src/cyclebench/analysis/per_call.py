@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from cyclebench.analysis import tuning
-from cyclebench.analysis.core_kind import MULTIPLY_CYCLES, other_latencies
+from cyclebench.analysis.core_kind import other_latencies, whole_latency
 from cyclebench.analysis.raw_samples import Calibration, Counts, RawSamples, Readings
 from cyclebench.stats.location import median, midmean, quantile
 from cyclebench.stats.percentiles import stepped_median
@@ -59,9 +59,7 @@ def multiply_cycles(
     """The multiply's latency, if its ratio to the add's is a whole number. A sibling thread slows adds more."""
     cycle = quantile(sorted(cycle_ticks), 0.15)
     ratio = quantile(sorted(multiply_ticks), 0.15) / cycle if cycle > 0 else 0.0
-    # No x86 core takes 2, which is what 3 looks like beside a very busy sibling.
-    possible = MULTIPLY_CYCLES[1:] if machine == "x86_64" else MULTIPLY_CYCLES
-    return next((whole for whole in possible if abs(ratio / whole - 1) <= tuning.NEAR_WHOLE), None)
+    return whole_latency(ratio, may_be_two=machine != "x86_64")
 
 
 def costs_of(raw: RawSamples, side: int) -> list[Costs]:
@@ -81,10 +79,8 @@ def per_call(readings: Readings, calibration: Calibration, latency: bool, thread
 
 def _convert(readings: Readings, calibration: Calibration, latency: bool, threaded: bool) -> Costs:
     scale, step = calibration.ns_per_tick / readings.calls, calibration.step_ticks
-    rates, multiply = (
-        _cycles_per_tick(readings, calibration.multiply_cycles),
-        calibration.multiply_cycles or 1,
-    )
+    rates = _cycles_per_tick(readings, calibration.multiply_cycles)
+    multiply = calibration.multiply_cycles or 1
     elsewhere = other_latencies(readings, multiply) if rates else {}
     for at, other in elsewhere.items():
         rates[at] *= other / multiply

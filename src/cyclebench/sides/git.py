@@ -55,7 +55,7 @@ def find_checkout() -> Path:
     done = _git(Path.cwd(), "rev-parse", "--show-toplevel")
     if done.returncode:
         said, *advice = done.stderr.decode(errors="replace").removeprefix("fatal: ").split("\n")
-        for line in (line.strip() for line in advice if "safe.directory" in line):
+        if line := next((each.strip() for each in advice if "safe.directory" in each), None):
             raise UsageError(f"git refuses this checkout ({said})", f"if you trust its owner, run `{line}`")
         raise UsageError(f"--git needs a checkout ({said})", "run it inside the project")
     return Path(os.fsdecode(done.stdout.rstrip(b"\n"))).resolve()

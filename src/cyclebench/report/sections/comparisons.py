@@ -55,10 +55,7 @@ def sentence(comparison: Comparison) -> str:
     if comparison.verdict == "unresolved":
         return f"{candidate} against {baseline} is unresolved {evidence}."
     size = abs(figure.value - bool(comparison.ratio))
-    if comparison.ratio:
-        amount = format_percent(size)
-    else:
-        amount = format_ns(size, 3) if comparison.metric == TIME.name else format_number(size, 3)
+    amount = format_percent(size) if comparison.ratio else _amount(size, comparison.metric)
     is_more = comparison.verdict == "slower"
     if comparison.metric == VALUE.name:
         return f"{candidate} is {amount} {'higher' if is_more else 'lower'} than {baseline} {evidence}."
@@ -67,13 +64,14 @@ def sentence(comparison: Comparison) -> str:
 
 
 def _amount(value: float, metric: str) -> str:
-    return format_ns(value, 3) if metric == TIME.name else f"{format_number(value, 3)} {metric}"
+    return format_ns(value, 3) if metric == TIME.name else format_number(value, 3)
 
 
 def _signed(comparison: Comparison, value: float) -> str:
     if comparison.ratio:
         return format_percent(value - 1, signed=True)
-    return ("+" if value >= 0 else "") + _amount(value, comparison.metric)
+    unit = "" if comparison.metric == TIME.name else f" {comparison.metric}"
+    return ("+" if value >= 0 else "") + _amount(value, comparison.metric) + unit
 
 
 def _judged(comparison: Comparison) -> Figure | None:
