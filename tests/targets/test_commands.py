@@ -204,6 +204,14 @@ def test_each_revision_runs_its_own_program(repo):
     assert any("--build" in each["message"] for each in unbuilt["notices"])
 
 
+def test_a_build_that_installs_both_sides_to_one_place_passes_no_gate(repo, tmp_path):
+    repo.commit({"tool": "#!/bin/sh\n"})
+    repo.write({"tool": "#!/bin/sh\nsleep 0.1\n"})
+    installed = tmp_path / "tool"
+    done = repo.compare("--command", installed, "--build", f"install tool {installed}", status=3)
+    assert "outside both sides' copies" in str(done)
+
+
 def test_each_revision_runs_its_own_python_code(repo):
     repo.commit({"src/app/__init__.py": "", "src/app/__main__.py": ""})
     repo.write({"src/app/__main__.py": "import time; time.sleep(0.3)"})

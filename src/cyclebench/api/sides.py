@@ -218,7 +218,9 @@ class Comparing:
         if proof:
             proof.check(old.target, old.reported)
             proof.check(new.target, new.reported)
-            noted += [] if proof.touches_project(new.target, new.reported) else [notices.NO_PROJECT_CODE]
+            if not proof.touches_project(new.target, new.reported):
+                proof.check_not_installed(new.target, new.reported)
+                noted.append(notices.NO_PROJECT_CODE)
             noted += [notices.UNCHECKED_CHILD] if old.reported.unchecked_child else []
         if shared := shared_file(new.target.name, old.reported, new.reported):
             noted.append(notices.one_after_the_other(f"both write and read {clean_text(shared)}"))

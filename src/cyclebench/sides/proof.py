@@ -116,6 +116,17 @@ class Proof:
         ]
         return any(self._new.owns(self._real(path)) for path in paths)
 
+    def check_not_installed(self, target: Target, reported: Reported) -> None:
+        """Where builds install to one place, both sides run whichever came last."""
+        copied_s, old = self._old.root.parent.stat().st_ctime, self._old
+        libraries = (each for each in reported.libraries or () if not each.startswith(old.apart_from))
+        for path in (*reported.outcome.programs, *libraries):
+            if os.path.exists(path) and os.stat(path).st_ctime > copied_s:
+                raise WrongCodeError(
+                    f"{target.name} runs {path}, which was just written outside both sides' copies",
+                    "have --build build in place, and name what it built by a relative path",
+                )
+
 
 def shared_file(name: str, before: Reported, after: Reported) -> str | None:
     """A file that both sides write and then read, if any. Raises if one reads what only the other wrote."""
