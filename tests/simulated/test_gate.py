@@ -47,6 +47,15 @@ def test_each_outcome_comes_first_and_has_its_status(gate, new, more, status, fi
     assert gate(Body(LOOP), new, *more, "--json", noise=noise)[1]["gate"]["passed"] == (status == 0)
 
 
+def test_a_gate_that_is_cut_short_is_undecided_whatever_it_had_found(gate, monkeypatch):
+    def interrupt(*_):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr("cyclebench.api.comparisons.add_profiles_to", interrupt)
+    status, report, _ = gate(Body(LOOP), Body(LOOP))
+    assert status == 130 and report.startswith("The 2.00% gate is undecided: 1 of 1")
+
+
 def test_an_alarming_estimate_is_not_status_0_however_wide_its_interval(gate):
     status, document, _ = gate(
         Body(LOOP), Body(1.3 * LOOP), "--budget", 1, "--json", noise=Noise(process_bias=0.3), seed=2

@@ -14,7 +14,8 @@ DOUBTS = ("unchecked-child", "different-status")
 Place = Literal["above", "below", "across", "unknown"]
 
 
-def judge_gate(result: Result, limit: float, fail_unresolved: bool = False) -> Gate:
+def judge_gate(result: Result, limit: float, fail_unresolved: bool = False, is_whole: bool = True) -> Gate:
+    """`is_whole` says that nothing cut the measuring short."""
     places = [place_of(each, limit) for each in result.comparisons]
     judged = [each for each, place in zip(result.comparisons, places, strict=True) if place != "unknown"]
     doubted = {
@@ -25,7 +26,7 @@ def judge_gate(result: Result, limit: float, fail_unresolved: bool = False) -> G
         {identifier for each in judged for identifier in (each.baseline, each.candidate)} - failed - doubted
     )
     is_blind = (
-        not judged
+        not (judged and is_whole)
         or bool(doubted)
         or any(notice.code in DOUBTS for each in judged for notice in each.notices)
         or any(map(was_not_judged, result.benchmarks))

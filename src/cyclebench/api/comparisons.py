@@ -94,7 +94,17 @@ def compare_all(
 
 def compare_into(result: Result, job: Job, question: Question, only_one: bool = False) -> None:
     """What was finished is in `result` even if this raises."""
-    criteria, revisions = criteria_of(job, question), _revisions(job, question)
+    criteria, is_whole = criteria_of(job, question), False
+    try:
+        _measure_into(result, job, question, criteria, only_one)
+        is_whole = True
+    finally:
+        if criteria.limit is not None:
+            result.gate = judge_gate(result, criteria.limit, question.fail_unresolved, is_whole)
+
+
+def _measure_into(result: Result, job: Job, question: Question, criteria: Criteria, only_one: bool) -> None:
+    revisions = _revisions(job, question)
     has_sides = bool(revisions or _several(job))
 
     def plan(sides: Sequence[Target]) -> list[Plan]:
@@ -136,8 +146,6 @@ def compare_into(result: Result, job: Job, question: Question, only_one: bool = 
                 from cyclebench.api.sides import compare_sides_into
 
                 compare_sides_into(result, job, revisions, question.build, criteria, runner)
-    if criteria.limit is not None:
-        result.gate = judge_gate(result, criteria.limit, question.fail_unresolved)
 
 
 def _several(job: Job) -> list[str]:
