@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from cyclebench.errors import MachineError, UsageError
+from cyclebench.faults import refused
 from cyclebench.model import Build
 from cyclebench.switches import debug, disabled
 from cyclebench.targets.native.build_cache import Entry
@@ -96,6 +97,8 @@ def _run(
             command, stdin=subprocess.DEVNULL, stdout=pipe, stderr=pipe, text=True, errors="replace"
         )
     except OSError as error:
+        if not error.filename:  # The fault is not the program's.
+            raise refused(f"run {command[0]}", error) from None
         raise UsageError(f"cannot run {command[0]} ({error.strerror})", "check --cc") from None
     with process:
         try:
