@@ -36,6 +36,8 @@ class Body:
     """How much slower it is while another replicate runs."""
     feels_sibling: bool = True
     """A dependent chain does not."""
+    others_share: float = 0.0
+    """The CPU time of its other threads, over its own."""
     uses_files: bool = False
     fails: bool = False
     functions: tuple[tuple[str, float], ...] = ()
@@ -224,7 +226,7 @@ class SimulatedWorkers:
             self.calls[side] = int(ends[side][len(own) - 1])
             replies[side] = Sampled(
                 request.cpu,
-                0,
+                int(self.bodies[side].others_share * on_cpu_s[own].sum() * 1e9),
                 False,
                 False,
                 self._rows(request, on_cpu_s[own], [each[own] for each in effects]),

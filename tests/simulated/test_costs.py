@@ -146,3 +146,10 @@ def test_single_calls_do_not_pass_a_gate_on_their_median():
         "failed",
         pytest.approx(1.2, abs=0.02),
     )
+
+
+def test_load_does_not_favour_the_side_that_has_no_threads():
+    result, _ = compare(Body(20 * CALL, others_share=0.5), Body(20 * CALL), KINDS["preemption"])
+    assert [each.has_notice("multi-threaded") for each in result.benchmarks] == [True, False]
+    ratio = result.comparisons[0].ratio
+    assert ratio.low < 1 < ratio.high

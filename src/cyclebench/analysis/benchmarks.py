@@ -69,7 +69,7 @@ def benchmark_of(raw: RawSamples, side: int) -> Benchmark:
     benchmark.notices += _observations(benchmark, raw, side, source, chosen)
     if benchmark.has_notice(notices.SLEEPS.code) and not raw.sides[side].threaded:
         for stored, each in zip(benchmark.samples, costs, strict=True):
-            stored.cpu_ns = mean(each.own_ns) * (1 - each.asleep_share)
+            stored.cpu_ns = each.cpu_ns
     return benchmark
 
 

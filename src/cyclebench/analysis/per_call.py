@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from cyclebench.analysis import tuning
 from cyclebench.analysis.core_kind import other_latencies, whole_latency
 from cyclebench.analysis.raw_samples import Calibration, Counts, RawSamples, Readings
-from cyclebench.stats.location import median, midmean, quantile
+from cyclebench.stats.location import mean, median, midmean, quantile
 from cyclebench.stats.percentiles import stepped_median
 
 CONTROL_WINDOW = 8
@@ -29,6 +29,8 @@ class Costs:
     empty_ns: float | None
     step_ns: float
     asleep_share: float
+    cpu_ns: float
+    """The calling thread's mean time on a CPU."""
     start: int
     """The first sample after a slow start."""
     on_other_core: frozenset[int] = frozenset()
@@ -63,21 +65,32 @@ def multiply_cycles(
 
 
 def costs_of(raw: RawSamples, side: int) -> list[Costs]:
+    # The threads that a body waits behind may be its own. Sides are treated alike, or load would favour one.
+    keeps_waits = any(each.threaded for each in raw.sides)
     return [
-        per_call(each, raw.calibration, raw.latency, raw.sides[side].threaded) for each in raw.of_side(side)
+        per_call(each, raw.calibration, raw.latency, raw.sides[side].threaded, keeps_waits)
+        for each in raw.of_side(side)
     ]
 
 
-def per_call(readings: Readings, calibration: Calibration, latency: bool, threaded: bool) -> Costs:
+def per_call(
+    readings: Readings,
+    calibration: Calibration,
+    latency: bool = False,
+    threaded: bool = False,
+    keeps_waits: bool = False,
+) -> Costs:
     """The scheduler asks after every replicate, so the answer is kept with the readings."""
-    key = f"{calibration.hz, calibration.multiply_cycles, latency, threaded}"
+    key = f"{calibration.hz, calibration.multiply_cycles, latency, threaded, keeps_waits}"
     if key not in vars(readings):
-        vars(readings)[key] = _convert(readings, calibration, latency, threaded)
+        vars(readings)[key] = _convert(readings, calibration, latency, threaded, keeps_waits)
     costs: Costs = vars(readings)[key]
     return costs
 
 
-def _convert(readings: Readings, calibration: Calibration, latency: bool, threaded: bool) -> Costs:
+def _convert(
+    readings: Readings, calibration: Calibration, latency: bool, threaded: bool, keeps_waits: bool
+) -> Costs:
     scale, step = calibration.ns_per_tick / readings.calls, calibration.step_ticks
     rates = _cycles_per_tick(readings, calibration.multiply_cycles)
     multiply = calibration.multiply_cycles or 1
@@ -87,18 +100,19 @@ def _convert(readings: Readings, calibration: Calibration, latency: bool, thread
     overhead = _steady(readings.overhead_ticks, latency, step, rates)
     elapsed = [ticks - fixed for ticks, fixed in zip(readings.ticks, overhead, strict=True)]
     on_cpu, own = _without_absences(readings, elapsed, calibration.ns_per_tick)
-    # A percentile is of what a caller waits, and the threads that a body waits behind may be its own.
-    ns = [each * scale for each in (elapsed if latency or threaded else own)]
+    # A percentile is of what a caller waits.
+    ns = [each * scale for each in (elapsed if latency or keeps_waits else own)]
     costs = Costs(
         readings,
         ns,
-        own_ns=[each * scale for each in own] if latency and not threaded else ns,
+        own_ns=[each * scale for each in own] if latency and not keeps_waits else ns,
         overhead_ns=midmean(overhead) * scale,
         empty_ns=(midmean(readings.empty_ticks) - midmean(overhead)) * scale
         if readings.empty_ticks
         else None,
         step_ns=step * scale,
         asleep_share=1 - sum(on_cpu) / sum(own) if sum(own) > 0 else 0.0,
+        cpu_ns=mean(on_cpu) * scale,
         on_other_core=frozenset(elsewhere),
         start=0 if latency else _steady_from(ns),
         counted=net_counts(readings.cycles, readings.calls, latency) if readings.cycles else [],

@@ -109,4 +109,4 @@ async def _cost_ns(
 ) -> float:
     await group.ask(side, UseInputs(policy))
     taken = await group.sample(BatchSizes({side: loops}), samples, warm_up_s=warm_up_s)
-    return mean(per_call(taken[side].readings, group.calibrator.calibration, False, False).ns)
+    return mean(per_call(taken[side].readings, group.calibrator.calibration).ns)

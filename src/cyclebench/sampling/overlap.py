@@ -66,7 +66,7 @@ class Overlap:
             self._clear(reports)
         if self.is_serial:
             return
-        costs = (per_call(each, raw.calibration, raw.latency, False) for each in replicate.values())
+        costs = (per_call(each, raw.calibration, raw.latency) for each in replicate.values())
         (self._alone if alone else self._beside).append(
             [median((each.estimated or each.ns)[-64:]) + each.overhead_ns for each in costs]
         )
