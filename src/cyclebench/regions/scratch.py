@@ -7,6 +7,7 @@ import tempfile
 from typing import NamedTuple
 
 from cyclebench.errors import MachineError
+from cyclebench.faults import refused
 from cyclebench.model import Notice, Region, notices
 from cyclebench.regions.records import CHUNK, VERSION, Record, add_records, read_records
 from cyclebench.regions.summary import summarise
@@ -35,9 +36,7 @@ def make_folder() -> str:
     try:
         return os.path.abspath(tempfile.mkdtemp(prefix="cyclebench-", dir=IN_MEMORY if in_memory else None))
     except OSError as error:
-        raise MachineError(
-            f"cannot make a scratch folder ({error.strerror})", "set TMPDIR to a folder that you can write to"
-        ) from None
+        raise refused("make a scratch folder", error) from None
 
 
 def _read_chunk(path: str, stores: dict[tuple[int, int], list[Record]]) -> str | None:

@@ -80,10 +80,14 @@ def bucket_of(ns: float) -> int:
 
 
 def bucket_middle_ns(bucket: int) -> float:
-    row, column = divmod(bucket, BUCKETS)
-    return math.ldexp(1 + (column + 0.5) / BUCKETS, row - 1) if row else 0.0
+    return _within_ns(bucket, 0.5) if bucket >= BUCKETS else 0.0
 
 
 def bucket_top_ns(bucket: int) -> float:
+    return _within_ns(bucket, 1) if bucket >= BUCKETS else 1.0
+
+
+def _within_ns(bucket: int, share: float) -> float:
+    """The time that lies `share` of the way through a bucket. Not for the first row, which is all under 1 ns."""
     row, column = divmod(bucket, BUCKETS)
-    return math.ldexp(1 + (column + 1) / BUCKETS, row - 1) if row else 1.0
+    return math.ldexp(1 + (column + share) / BUCKETS, row - 1)
