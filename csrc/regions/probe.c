@@ -4,7 +4,6 @@
 #include <fcntl.h>
 #include <pthread.h>
 #include <stdlib.h>
-#include <sys/resource.h>
 #include <unistd.h>
 
 /* Opening is slow, so a thread that failed waits this many entries before it tries again. */
@@ -41,13 +40,11 @@ static thread_groups *find_groups(const cb_probe *probe) {
     return open;
 }
 
-/* The last quarter of the descriptors is left to the program, and to the files that hold its regions. */
 static bool is_short_of_files(void) {
-    struct rlimit limit;
     int next = open("/", O_RDONLY | O_CLOEXEC);
     if (next < 0) return false; /* Opening the counters will tell. */
     close(next);
-    return !getrlimit(RLIMIT_NOFILE, &limit) && (rlim_t)next >= limit.rlim_cur - limit.rlim_cur / 4;
+    return cb_file_is_reserved(next);
 }
 
 static bool open_groups(thread_groups *open) {

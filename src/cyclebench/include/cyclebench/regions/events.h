@@ -44,8 +44,7 @@ CB_COLD int cb_event_open(const cb_region_event *event, cb_open_event *open) {
         uint64_t wakeup, config1, config2;
     } attr;
     const long cpu = (long)event->cpu_plus_1 - 1, close_on_exec = 8;
-    const int limit_open_files = 7, too_many_files = 24; /* RLIMIT_NOFILE and EMFILE */
-    uint64_t limits[2] = {0, 0};
+    const int too_many_files = 24; /* EMFILE */
     __builtin_memset(&attr, 0, sizeof attr);
     attr.type = (uint32_t)event->type;
     attr.size = sizeof attr;
@@ -59,8 +58,7 @@ CB_COLD int cb_event_open(const cb_region_event *event, cb_open_event *open) {
     open->page = NULL;
     open->file = (int)cb_os_syscall(SYS_perf_event_open, &attr, cpu < 0 ? 0L : -1L, cpu, -1L, close_on_exec);
     if (open->file < 0) return *cb_os_errno();
-    /* The last quarter of the descriptors is left to the program, and to the files that hold its regions. */
-    if (cb_os_getrlimit(limit_open_files, limits) == 0 && (uint64_t)open->file >= limits[0] - limits[0] / 4) {
+    if (cb_file_is_reserved(open->file)) {
         cb_os_close(open->file);
         open->file = -1;
         return too_many_files;

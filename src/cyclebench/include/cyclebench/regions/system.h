@@ -51,6 +51,13 @@ typedef int64_t cb_os_offset;
 #else
 #define CB_MAP_ANONYMOUS 0x20
 #endif
+#if !defined(__linux__)
+#define CB_LIMIT_OPEN_FILES 8
+#elif defined(__mips__)
+#define CB_LIMIT_OPEN_FILES 5
+#else
+#define CB_LIMIT_OPEN_FILES 7
+#endif
 enum { CB_READ_WRITE = 3, CB_MAP_SHARED = 1, CB_MAP_PRIVATE = 2, CB_CLOCK_MONOTONIC_RAW = 4, CB_LIMIT_FILE_SIZE = 1 };
 
 #ifdef __cplusplus
@@ -92,6 +99,12 @@ CB_LOCAL void cb_lock(int *lock) {
 }
 
 CB_LOCAL void cb_unlock(int *lock) { CB_STORE(*lock, 0); }
+
+/* The last quarter of the descriptors is left to the program, and to the files that hold its regions. */
+CB_COLD int cb_file_is_reserved(int file) {
+    uint64_t limits[2] = {0, 0};
+    return cb_os_getrlimit(CB_LIMIT_OPEN_FILES, limits) == 0 && (uint64_t)file >= limits[0] - limits[0] / 4;
+}
 
 /* NULL on failure. `file` is -1 for private memory. */
 CB_COLD char *cb_map(size_t bytes, int file) {
