@@ -10,6 +10,7 @@ from cyclebench.model import Notice, Result, notices
 from cyclebench.regions import settings
 from cyclebench.regions.probes import event_names, plan_region_events
 from cyclebench.regions.program import launcher
+from cyclebench.regions.recorded_cycles import RecordedClock
 from cyclebench.regions.scratch import gather
 from cyclebench.regions.whole_run import counting, encodings_for_c
 
@@ -31,13 +32,21 @@ def record(
         "CYCLEBENCH_RECORD_EVENTS": encodings_for_c(plan_region_events(names)),
     }
 
+    clock = RecordedClock()
+    clock.read()
     with launcher() as launch:
         with counting(names, result.notices) as counts:
-            result.recording, status = launch.run(
+            result.recording, status, pid, usage = launch.run(
                 command, variables | {settings.RECORD_VARIABLE: launch.folder}
             )
-        result.regions, result.recording.processes, notices = gather(launch.folder)
-    result.recording.counters = counts
+        result.regions, pids, notices, ran_tasks = gather(launch.folder)
+    result.recording.counters, result.recording.processes = counts, len(pids)
+    if result.regions:
+        clock.read()
+        # A child that nobody waited for is not in the usage, and a killed program could not tell of its tasks.
+        if pids != {pid} or ran_tasks or status < 0:
+            usage.switches = None
+        clock.add_cycles(result.regions, usage)
     # An event that the machine lacks is explained once, by the regions.
     said = [notice for region in result.regions for notice in region.notices]
     result.notices = [notice for notice in result.notices + notices if notice not in said]

@@ -4,7 +4,7 @@ from typing import Any, Literal
 
 from msgspec import Struct, to_builtins
 
-from cyclebench.model.figure import Count, Notice
+from cyclebench.model.figure import Count, Figure, Notice
 
 
 class RegionEvent(Struct, kw_only=True):
@@ -33,6 +33,8 @@ class Region(Struct, kw_only=True):
     max_ns: float | None = None
     overhead_ns: float | None = None
     """The probe's own time, which was subtracted from each entry."""
+    cycles: Figure | None = None
+    """The mean per entry: `estimated` unless the event was counted, or null with the reason in `notices`."""
     counters: dict[str, float | None] = {}
     """The mean of each event per entry, or null with the reason in `notices`."""
     events: dict[str, RegionEvent] = {}

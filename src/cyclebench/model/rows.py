@@ -131,6 +131,7 @@ def _recording(run: Recording) -> Row:
 def _region(region: Region) -> Row:
     times = (f"{name}_ns" for name in ("total", "mean", "min", "p50", "p90", "p99", "max", "overhead"))
     row: Row = {"kind": "region", **_fields(region, "name", "count", *times)}
+    row |= _figure("cycles", region.cycles)
     for name, mean in region.counters.items():
         event = region.events.get(name)
         row[f"counters.{name}"] = mean

@@ -13,7 +13,9 @@ from cyclebench import _core
 from cyclebench.errors import UsageError
 from cyclebench.machine.files import read_bytes
 from cyclebench.model.regions import Recording
+from cyclebench.regions.recorded_cycles import main_thread
 from cyclebench.regions.scratch import make_folder
+from cyclebench.regions.watch import Usage
 from cyclebench.switches import debug
 
 PASSED_ON = {
@@ -35,6 +37,8 @@ class Ended(NamedTuple):
     recording: Recording
     status: int
     """The exit status, or minus the signal."""
+    pid: int
+    usage: Usage
 
 
 class Launcher:
@@ -58,10 +62,11 @@ class Launcher:
             if number != signal.SIGCHLD:
                 self._pass_on(number, pid)
                 continue
+            wall_ns = _core.os_clock_ns() - start_ns
+            own_cpu_ns, own_switches = main_thread(pid)
             ended, wait_status, usage = os.wait4(pid, os.WNOHANG)
             if ended:
                 break
-        wall_ns = _core.os_clock_ns() - start_ns
         status = os.waitstatus_to_exitcode(wait_status)
         recording = Recording(
             command=[os.fsencode(word).decode(errors="backslashreplace") for word in command],
@@ -71,7 +76,10 @@ class Launcher:
             user_ns=round(usage.ru_utime * 1e9),
             system_ns=round(usage.ru_stime * 1e9),
         )
-        return Ended(recording, status)
+        switches = usage.ru_nvcsw + usage.ru_nivcsw  # Some sandboxes count none.
+        cpu_ns, others = (usage.ru_utime + usage.ru_stime) * 1e9, max(switches - own_switches, 0)
+        used = Usage(cpu_ns, switches or None, others, max(wall_ns - own_cpu_ns, 0))
+        return Ended(recording, status, pid, used)
 
     def _pass_on(self, number: int, pid: int) -> None:
         with contextlib.suppress(OSError):

@@ -12,6 +12,7 @@ from cyclebench.model import Notice, Region, notices
 from cyclebench.regions.records import CHUNK, VERSION, Record, add_records, read_records
 from cyclebench.regions.summary import summarise
 from cyclebench.regions.sums import RegionSums
+from cyclebench.regions.watch import TASKS_FILE
 
 CHUNK_BYTES = 1 << 16
 IN_MEMORY = "/dev/shm"
@@ -20,8 +21,10 @@ IN_MEMORY_ROOM_BYTES = 1 << 30
 
 class Gathered(NamedTuple):
     regions: list[Region]
-    processes: int
+    pids: set[int]
+    """Of the processes that finished a region."""
     notices: list[Notice]
+    ran_tasks: bool
 
 
 def make_folder() -> str:
@@ -71,13 +74,14 @@ def gather(folder: str) -> Gathered:
     """The regions of every process, added up by name."""
     stores: dict[tuple[int, int], list[Record]] = {}
     try:
-        faults = [_read_chunk(os.path.join(folder, name), stores) for name in os.listdir(folder)]
+        names = os.listdir(folder)
+        faults = [_read_chunk(os.path.join(folder, name), stores) for name in names if name != TASKS_FILE]
     except OSError:
-        faults = ["the scratch folder was removed while the program ran"]
+        names, faults = [], ["the scratch folder was removed while the program ran"]
     found = [notices.entries_missing(why) for why in dict.fromkeys(faults) if why]
 
     sums: dict[str, RegionSums] = {}
     pids = {pid for (pid, _), records in stores.items() if add_records(sums, records)}
     if any(map(_is_running, pids)):
         found.append(notices.OUTLIVED)
-    return Gathered([summarise(name, sums[name]) for name in sorted(sums)], len(pids), found)
+    return Gathered([summarise(name, sums[name]) for name in sorted(sums)], pids, found, TASKS_FILE in names)

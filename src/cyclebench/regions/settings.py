@@ -11,6 +11,7 @@ from cyclebench import _core
 from cyclebench.errors import UsageError
 from cyclebench.regions.overhead import TIME
 from cyclebench.regions.probes import Probe, event_names, plan_region_events
+from cyclebench.regions.watch import tell_recorder, watch
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -53,6 +54,7 @@ class _Settings:
             for block, given, probe in own:
                 _core.region_set_events(block, given, probe.native)
             _core.region_set_default(default.native)
+            watch.read_clock()
         else:
             if events and events != self.events:
                 plan_region_events(events)
@@ -124,7 +126,13 @@ def choose_events(block: _core.RegionBlock, events: str | Iterable[str]) -> None
 
 def reset(name: str | None, remove: bool) -> None:
     with current.lock:
+        if name is None:
+            watch.restart()
+        else:
+            watch.restart_one(name)
         _core.region_reset(name, remove)
+        if current.enabled:
+            watch.read_clock()
         if remove:
             current.own = {each: own for each, own in current.own.items() if name not in (None, each)}
 
@@ -193,4 +201,5 @@ def _renew_lock() -> None:
 
 
 atexit.register(_print_summary)
+atexit.register(tell_recorder, os.environ.get(RECORD_VARIABLE))
 os.register_at_fork(after_in_child=_renew_lock)

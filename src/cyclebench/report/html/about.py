@@ -33,7 +33,11 @@ _METHODS = {
         "A change is slower or faster only when its interval says so. Unresolved means that the interval is too "
         "wide to tell; it does not mean the same.",
     ),
-    "regions": ("Regions", "Every entry was timed in the running program, less the probe's own cost."),
+    "regions": (
+        "Regions",
+        "Every entry was timed in the running program, less the probe's own cost. Estimated cycles are time on "
+        "the CPU times a clock rate that was read outside the entries.",
+    ),
     "links": (
         "Links",
         "One-way latency is half a round trip. Bandwidth comes from a stream in one direction.",

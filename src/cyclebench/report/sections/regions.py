@@ -5,7 +5,7 @@ import shlex
 from cyclebench.model import Result
 from cyclebench.model.regions import Recording, Region
 from cyclebench.report.blocks import Block, Cell, Column, Line, Table
-from cyclebench.report.figures import MISSING, notice_lines
+from cyclebench.report.figures import MISSING, format_figure, notice_lines
 from cyclebench.units import format_ns, format_number
 
 MAX_ROWS = 100
@@ -15,7 +15,7 @@ def blocks(result: Result) -> list[Block]:
     found = _whole_run(result.recording) if result.recording else []
     regions = sorted(result.regions, key=lambda region: -(region.total_ns or 0))
     if regions:
-        found += [_times(regions[:MAX_ROWS]), *_events(regions[:MAX_ROWS])]
+        found += [_times(regions[:MAX_ROWS]), *_cycles(regions), *_events(regions[:MAX_ROWS])]
         if len(regions) > MAX_ROWS:
             more = f"The {MAX_ROWS} with the most time, of {len(regions):,}. The result file and its CSV have them all."
             found.append(Line(more, "dim"))
@@ -46,6 +46,27 @@ def _times(regions: list[Region]) -> Table:
         for region in regions
     ]
     return Table([Column("region", numeric=False), *map(Column, titles)], rows)
+
+
+def _cycles(regions: list[Region]) -> list[Block]:
+    """No table if all were counted, as the table of events has those, or if the report is already cut short."""
+    if len(regions) > MAX_ROWS or not any(
+        region.cycles and region.cycles.source == "estimated" for region in regions
+    ):
+        return []
+    rows: list[list[str | Cell]] = [[region.name, *_cycles_cells(region)] for region in regions]
+    return [
+        Table([Column("region", numeric=False), Column("mean cycles"), Column("source", numeric=False)], rows)
+    ]
+
+
+def _cycles_cells(region: Region) -> list[str | Cell]:
+    cycles = region.cycles
+    if cycles is None:
+        return [MISSING, ""]
+    is_ceiling = cycles.low == 0 and cycles.high
+    text = f"at most {format_number(cycles.high or 0, 3)}" if is_ceiling else format_figure(cycles)
+    return [text, Cell(cycles.source, "dim")]
 
 
 def _overhead(regions: list[Region]) -> list[Block]:
