@@ -31,7 +31,7 @@ class CoreClock:
         self._latency: int | None = None
 
     def read_ghz(self, attempts: int = 1) -> float | None:
-        """None, with the reason in `why_not`. An attempt takes about 0.1 ms, and a second is seldom needed."""
+        """None, with the reason in `why_not`. An attempt takes about 0.2 ms, and a second is seldom needed."""
         if disabled("chains"):
             self.why_not = "the reference chains are off in CYCLEBENCH_DISABLE"
             return None

@@ -6,6 +6,7 @@ from cyclebench import _core
 from cyclebench._core import region
 from cyclebench.regions import hooks, settings
 from cyclebench.regions.settings import configure_regions
+from cyclebench.regions.watch import Capture
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -17,9 +18,10 @@ __all__ = ["configure_regions", "region", "region_stats", "region_status", "rese
 
 def region_stats() -> RegionTable:
     """A snapshot of this process's regions, by name. Entries that are still open are not in it."""
+    capture = Capture()  # Before the import, whose CPU time would loosen the bounds on cycles.
     from cyclebench.regions.summary import snapshot
 
-    return snapshot()
+    return snapshot(capture)
 
 
 def reset_regions(name: str | None = None, *, remove: bool = False) -> None:

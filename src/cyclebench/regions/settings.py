@@ -11,7 +11,7 @@ from cyclebench import _core
 from cyclebench.errors import UsageError
 from cyclebench.regions.overhead import TIME
 from cyclebench.regions.probes import Probe, event_names, plan_region_events
-from cyclebench.regions.watch import tell_recorder, watch
+from cyclebench.regions.watch import Capture, tell_recorder, watch
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -189,9 +189,10 @@ def read_environment() -> None:
 
 def _print_summary() -> None:
     if current.summary and sys.stderr:
+        capture = Capture()
         from cyclebench.regions.summary import snapshot
 
-        if regions := snapshot():
+        if regions := snapshot(capture):
             print(f"cyclebench: regions of process {os.getpid()}\n{regions!r}", file=sys.stderr, flush=True)
 
 

@@ -9,7 +9,7 @@ from cyclebench.model.regions import RegionEvent
 from cyclebench.regions.cycles import Rate, add_cycles
 from cyclebench.regions.records import add_records, read_records
 from cyclebench.regions.sums import EventSums, RegionSums, bucket_top_ns
-from cyclebench.regions.watch import Mark, watch
+from cyclebench.regions.watch import Capture, watch
 
 _SCOPES: dict[int, Literal["user", "kernel", "both"]] = {1: "user", 2: "kernel", 3: "both"}
 
@@ -28,14 +28,11 @@ class RegionTable(dict[str, Region]):
         return Result(regions=list(self.values()))._repr_html_()
 
 
-def snapshot() -> RegionTable:
+def snapshot(capture: Capture) -> RegionTable:
     from cyclebench.regions.settings import current
 
-    # The starts are from before the records and the end from after, so that they span every entry.
-    start, starts = watch.start, watch.starts.copy()
-    records, end = _core.region_records(), Mark()
     sums: dict[str, RegionSums] = {}
-    for data in records:
+    for data in capture.records:
         add_records(sums, read_records(data))
     table = RegionTable({name: summarise(name, each) for name, each in sums.items()})
     for probe in list(current.probes.values()):
@@ -44,17 +41,17 @@ def snapshot() -> RegionTable:
                 if region.counters.keys() >= set(probe.names):
                     region.notices += [each for each in probe.plan.notices if each not in region.notices]
     if table:
-        _add_cycles(table, start, starts, end)
+        _add_cycles(table, capture)
     return table
 
 
-def _add_cycles(table: RegionTable, start: Mark, starts: dict[str, Mark], end: Mark) -> None:
+def _add_cycles(table: RegionTable, capture: Capture) -> None:
     watch.read_clock()
-    estimate, base, usage = watch.rates.estimate_ghz(), timebase(), end.since(start)
+    estimate, base = watch.rates.estimate_ghz(), timebase()
     rate = Rate(*estimate) if estimate else watch.clock.why_not
     step_ns = base.to_ns(base.step_ticks or 1)
     for name, region in table.items():
-        add_cycles(region, rate, end.since(starts[name]) if name in starts else usage, step_ns)
+        add_cycles(region, rate, capture.usage(name), step_ns)
 
 
 def summarise(name: str, sums: RegionSums) -> Region:

@@ -110,6 +110,19 @@ class Watch:
                 self.rates.add(now_ns, ghz)
 
 
+class Capture:
+    """The regions' records, with marks that span every entry in them."""
+
+    def __init__(self) -> None:
+        start, self._starts = watch.start, watch.starts.copy()
+        self.records = _core.region_records()
+        self._end = Mark()
+        self._usage = self._end.since(start)
+
+    def usage(self, name: str) -> Usage:
+        return self._end.since(self._starts[name]) if name in self._starts else self._usage
+
+
 def tell_recorder(folder: str | None) -> None:
     if folder and has_run_tasks():
         try:
