@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from cyclebench.analysis.tuning import CALL_OVERLAP_CYCLES
+from cyclebench.tuning import CALL_OVERLAP_CYCLES
 
 pytestmark = pytest.mark.emulated
 

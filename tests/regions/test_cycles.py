@@ -8,7 +8,6 @@ import pytest
 
 import cyclebench as cb
 from cyclebench import _core
-from cyclebench.analysis import per_call
 from cyclebench.clock.core_rate import CoreClock, RateHistory
 from cyclebench.model import Figure, Result
 from cyclebench.regions import watch
@@ -16,7 +15,6 @@ from cyclebench.regions.cycles import Rate, add_cycles
 from cyclebench.regions.summary import summarise
 from cyclebench.regions.sums import EventSums, RegionSums, bucket_of
 from cyclebench.regions.watch import Usage
-from cyclebench.stats import chains
 
 RATE = Rate(3.0, 2.0, 4.0)
 SECOND = 1_000_000_000
@@ -133,13 +131,6 @@ def test_the_clock_is_read_from_the_multiply(monkeypatch):
     assert read(0.25, 0.75) == pytest.approx(4)
     assert read(0.4, 1) == pytest.approx(3)  # A sibling slows the adds.
     assert read(0.5, 2.5) == pytest.approx(2)  # Another kind of core.
-
-
-@pytest.mark.parametrize("machine", ["x86_64", "aarch64"])
-def test_regions_and_benchmarks_agree_on_a_multiply(machine):
-    for ratio in range(100, 700):
-        arguments = ([1.0], [ratio / 100], machine)
-        assert chains.multiply_cycles(*arguments) == per_call.multiply_cycles(*arguments)
 
 
 def test_entries_never_read_the_clock_and_snapshots_seldom(monkeypatch):

@@ -6,9 +6,9 @@ from simulated.host import Body, SimulatedHost
 from simulated.jobs import compare, run
 from simulated.noise import CLEAN_CANARY, Noise
 
-from cyclebench.analysis.per_call import multiply_cycles
 from cyclebench.sampling.calibration import Calibrator
 from cyclebench.sampling.host import Remembered
+from cyclebench.stats.chains import multiply_cycles
 
 LOOP = Body(60_000)
 ALWAYS_BUSY = Noise(busy_share=0.999999, busy_spell_s=1e3)

@@ -5,7 +5,8 @@ import itertools
 import math
 from collections.abc import Mapping, Sequence
 
-from cyclebench.analysis import exact, select, tuning
+from cyclebench import tuning
+from cyclebench.analysis import exact, select
 from cyclebench.analysis.cycle_source import cycles_source, why_not_trusted
 from cyclebench.analysis.estimate import FREQUENT_EVENT, add_counts, add_figures, per_ns, reach, set_interval
 from cyclebench.analysis.inputs import about_earlier_calls

@@ -2,10 +2,9 @@
 
 import itertools
 
-from cyclebench.analysis import tuning
 from cyclebench.analysis.raw_samples import Readings
+from cyclebench.stats.chains import whole_latency
 
-MULTIPLY_CYCLES = (2, 3, 4, 5)
 # A busy sibling slows the additions by any amount, but seldom holds the ratio at a whole number for this long.
 MIN_STAY = 8
 
@@ -24,10 +23,3 @@ def other_latencies(readings: Readings, calibrated: int) -> dict[int, int]:
         if latency != calibrated and len(places) >= max(min(MIN_STAY, len(seen)), len(span) / 2):
             found |= dict.fromkeys(span, latency)
     return found
-
-
-def whole_latency(ratio: float, may_be_two: bool) -> int | None:
-    """From a multiply's time over an add's. No x86 core takes 2, which is what 3 looks like beside a very busy sibling."""
-    whole = round(ratio)
-    is_possible = whole in MULTIPLY_CYCLES and (whole > 2 or may_be_two)
-    return whole if is_possible and abs(ratio / whole - 1) <= tuning.NEAR_WHOLE else None

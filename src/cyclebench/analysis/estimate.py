@@ -4,7 +4,6 @@ from collections.abc import Mapping, Sequence
 
 from msgspec.structs import replace
 
-from cyclebench.analysis.tuning import CALL_OVERLAP_CYCLES
 from cyclebench.counters.derived import ratios
 from cyclebench.counters.spec import Scope
 from cyclebench.model import Benchmark, Count, Figure, Samples
@@ -13,6 +12,7 @@ from cyclebench.stats import means
 from cyclebench.stats.intervals import ALPHA, FEWEST_REPLICATES, figure_of, quantile_interval
 from cyclebench.stats.location import mean, median, midmean, quantile
 from cyclebench.stats.percentiles import stepped_median
+from cyclebench.tuning import CALL_OVERLAP_CYCLES
 
 PERCENTILES = {"p90": 0.9, "p99": 0.99, "p99.9": 0.999}
 

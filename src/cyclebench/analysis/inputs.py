@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from cyclebench.analysis import tuning
+from cyclebench import tuning
 from cyclebench.analysis.per_call import Costs, costs_of
 from cyclebench.analysis.raw_samples import RawSamples
 from cyclebench.model import Notice, notices

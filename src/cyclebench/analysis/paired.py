@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
-from cyclebench.analysis import tuning
+from cyclebench import tuning
 from cyclebench.analysis.benchmarks import VERDICT_REPLICATES, resolution_of, too_few
 from cyclebench.analysis.cycle_source import cycles_source
 from cyclebench.analysis.estimate import widen

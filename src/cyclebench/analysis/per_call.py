@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from cyclebench.analysis import tuning
-from cyclebench.analysis.core_kind import other_latencies, whole_latency
+from cyclebench import tuning
+from cyclebench.analysis.core_kind import other_latencies
 from cyclebench.analysis.raw_samples import Calibration, Counts, RawSamples, Readings
 from cyclebench.stats.location import mean, median, midmean, quantile
 from cyclebench.stats.percentiles import stepped_median
@@ -53,15 +53,6 @@ class Costs:
             + self.step_ns / 2
             + tuning.NATIVE_RESOLUTION_NS * self.readings.native_call
         )
-
-
-def multiply_cycles(
-    cycle_ticks: Sequence[float], multiply_ticks: Sequence[float], machine: str | None
-) -> int | None:
-    """The multiply's latency, if its ratio to the add's is a whole number. A sibling thread slows adds more."""
-    cycle = quantile(sorted(cycle_ticks), 0.15)
-    ratio = quantile(sorted(multiply_ticks), 0.15) / cycle if cycle > 0 else 0.0
-    return whole_latency(ratio, may_be_two=machine != "x86_64")
 
 
 def costs_of(raw: RawSamples, side: int) -> list[Costs]:

@@ -7,7 +7,7 @@ from typing import NamedTuple, TypeVar
 
 from msgspec.structs import replace
 
-from cyclebench.analysis import tuning
+from cyclebench import tuning
 from cyclebench.analysis.raw_samples import Readings, Stack
 from cyclebench.model import Benchmark, Figure
 from cyclebench.model.profile import CallStacks, Function, FunctionCost

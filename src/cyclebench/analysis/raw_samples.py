@@ -4,10 +4,10 @@ from typing import Literal
 
 from msgspec import Struct
 
-from cyclebench.analysis.tuning import CLEAN_MARGIN
 from cyclebench.model import Benchmark, Figure, Notice
 from cyclebench.model.comparison import DEFAULT_THRESHOLD
 from cyclebench.model.metrics import TIME, Metric
+from cyclebench.tuning import CLEAN_MARGIN
 
 COLUMNS = (
     *(

@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 from typing import NamedTuple, cast
 
-from cyclebench.analysis import tuning
+from cyclebench import tuning
 from cyclebench.analysis.per_call import Costs
 from cyclebench.stats.location import mean, median, midmean
 from cyclebench.stats.means import variance, weighted_mean

@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 from typing import cast
 
-from cyclebench.analysis import tuning
+from cyclebench import tuning
 from cyclebench.analysis.estimate import reach, set_interval
 from cyclebench.analysis.per_call import Costs, costs_of
 from cyclebench.analysis.raw_samples import RawSamples

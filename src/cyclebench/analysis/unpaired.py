@@ -5,13 +5,13 @@ import math
 from msgspec.structs import replace
 
 from cyclebench.analysis.raw_samples import Criteria
-from cyclebench.analysis.tuning import DRIFT, EVENT_DRIFT
 from cyclebench.analysis.verdicts import judge, new_comparison
 from cyclebench.errors import UsageError
 from cyclebench.model import Benchmark, Comparison, Figure, Machine, Notice, Result, notices
 from cyclebench.model.metrics import VALUE, Metric
 from cyclebench.stats.intervals import ALPHA
 from cyclebench.stats.means import critical_value
+from cyclebench.tuning import DRIFT, EVENT_DRIFT
 
 _Z95 = critical_value(ALPHA)
 

@@ -10,13 +10,10 @@ from cyclebench.clock import timebase
 from cyclebench.stats.chains import multiply_cycles
 from cyclebench.stats.location import median
 from cyclebench.switches import disabled
+from cyclebench.tuning import MIN_UNSEEN_MOVE, UNSEEN_MOVE
 
 CHAIN_STEPS, CHAIN_MIN_NS, CHAIN_MAX_NS = 250, 2_500, 100_000
 CHAINS_PER_READING = 15
-UNSEEN_MOVE = 0.26
-"""How far the clock may lie beyond the readings at two ends. Zen 5's moved this much between runs seconds apart."""
-MIN_UNSEEN_MOVE = 0.05
-"""The same, however close the readings. Interrupts alone added 1 to 5% to a chain on Zen 5."""
 NOT_WHOLE = (
     "the reference chains do not take whole numbers of cycles, as under an emulator or on a very busy core"
 )

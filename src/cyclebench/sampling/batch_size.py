@@ -4,7 +4,7 @@ import math
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from cyclebench.analysis import tuning
+from cyclebench import tuning
 from cyclebench.analysis.raw_samples import Calibration
 from cyclebench.counters.spec import Spec
 from cyclebench.sampling.worker_group import BatchSizes, Taken, WorkerGroup

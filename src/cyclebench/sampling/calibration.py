@@ -4,13 +4,12 @@ import itertools
 import math
 from collections.abc import Sequence
 
-from cyclebench import _core
-from cyclebench.analysis import tuning
-from cyclebench.analysis.per_call import multiply_cycles
+from cyclebench import _core, tuning
 from cyclebench.analysis.raw_samples import Calibration
 from cyclebench.machine.published import BRANCH_A_CYCLE, canary_ceiling
 from cyclebench.model import Figure
 from cyclebench.sampling.host import Host, Remembered
+from cyclebench.stats.chains import multiply_cycles
 from cyclebench.stats.location import median, quantile
 from cyclebench.switches import debug, disabled
 

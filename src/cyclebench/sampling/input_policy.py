@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING
 
-from cyclebench.analysis import tuning
+from cyclebench import tuning
 from cyclebench.analysis.inputs import FEWEST_ROUNDS, differ
 from cyclebench.analysis.per_call import per_call
 from cyclebench.model import notices

@@ -1,6 +1,6 @@
 """The profiler's pass over one loaded task."""
 
-from cyclebench.analysis import tuning
+from cyclebench import tuning
 from cyclebench.model import notices
 from cyclebench.sampling.measurement import Measurement
 from cyclebench.sampling.worker_group import BatchSizes, Taken, WorkerGroup

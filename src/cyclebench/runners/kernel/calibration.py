@@ -4,15 +4,15 @@ import errno
 import os
 
 from cyclebench import _core
-from cyclebench.analysis.per_call import multiply_cycles
 from cyclebench.analysis.raw_samples import Calibration
-from cyclebench.analysis.tuning import CHAINS_AGREE_WITHIN, LEVEL_SHARE
 from cyclebench.clock.rate import MAX_HZ, MIN_HZ, judge
 from cyclebench.errors import MachineError
 from cyclebench.machine.published import canary_ceiling
 from cyclebench.model import Figure, Notice, TimerInfo, notices
 from cyclebench.runners.kernel.samples import Capture, Stretch
+from cyclebench.stats.chains import multiply_cycles
 from cyclebench.stats.location import quantile
+from cyclebench.tuning import CHAINS_AGREE_WITHIN, LEVEL_SHARE
 
 # As in module/clock.h.
 ADD_TURNS_PER_TURN, CANARY_TURNS_PER_TURN = 3, 8

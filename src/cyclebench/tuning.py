@@ -88,6 +88,13 @@ PROFILE_PERIOD_NS = 100_000
 MAX_PROFILED_SLOWDOWN = 4
 """The most that the profiler's interruptions are taken to slow running code. A bound, not a measurement."""
 
+# Regions
+
+UNSEEN_MOVE = 0.26
+"""How far the clock may lie beyond the readings at two ends. Zen 5's moved this much between runs seconds apart."""
+MIN_UNSEEN_MOVE = 0.05
+"""The same, however close the readings. Interrupts alone added 1 to 5% to a chain on Zen 5."""
+
 # Saved files
 
 DRIFT = {"ns": 0.08, "cycles": 0.025}
