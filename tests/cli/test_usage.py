@@ -1,9 +1,17 @@
 import getpass
 import json
+import re
+import shlex
 import socket
 
+import click
 import pytest
 from helpers import only
+
+from cyclebench.cli import VERBS, cyclebench
+from cyclebench.cli.output import GROUPS, OTHER
+
+MOST_UNGROUPED = 6
 
 
 @pytest.mark.parametrize(
@@ -58,3 +66,45 @@ def test_the_document_has_every_list_and_names_no_user_or_host(document):
     assert [result[key] for key in ("fits", "comparisons", "regions", "links")] == [[]] * 4
     for secret in (socket.gethostname(), getpass.getuser()):
         assert not any(mark + secret in json.dumps(result) for mark in '"/')
+
+
+def command_of(verb):
+    return cyclebench.get_command(click.Context(cyclebench), verb)
+
+
+def examples_in(text):
+    return [
+        shlex.split(line)
+        for line in re.findall(r"^ +cyclebench (\w+ .*)$", text.partition("Example")[2], re.M)
+    ]
+
+
+@pytest.mark.parametrize("verb", [each for each in VERBS if len(command_of(each).params) > MOST_UNGROUPED])
+def test_help_lists_every_option_once_in_a_named_group(cli, verb):
+    _, *parts = re.split(r"^(\S.*):\n", cli(verb, "--help").stdout, flags=re.M)
+    listed = {
+        title: re.findall(r"^  (?:-\w, )?(-[\w-]+)", rows, re.M)
+        for title, rows in zip(parts[::2], parts[1::2], strict=True)
+    }
+    assert set(listed) <= set(GROUPS) and listed.pop(OTHER) == ["--help"]
+    options = [each for each in command_of(verb).params if isinstance(each, click.Option) and not each.hidden]
+    assert sorted(name for names in listed.values() for name in names) == sorted(
+        each.opts[-1] for each in options
+    )
+    assert all(each.help for each in options)
+
+
+@pytest.mark.parametrize("verb", ["run", "compare", "bisect", "pong", "report"])
+def test_the_examples_in_help_parse(cli, verb, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    examples = examples_in(cli(verb, "--help").stdout)
+    assert examples
+    for name, *arguments in examples:
+        assert name == verb
+        command_of(verb).make_context(verb, arguments)
+
+
+@pytest.mark.parametrize("verb", ["run", "compare"])
+def test_the_first_example_runs_in_an_empty_folder(cli, verb):
+    example = examples_in(cli(verb, "--help").stdout)[0]
+    assert example[example.index("-c") + 1] in cli(*example).stdout

@@ -4,7 +4,7 @@ from typing import Any
 
 import click
 
-from cyclebench.cli.output import delivering, measuring_options
+from cyclebench.cli.output import VERDICT, delivering, measuring_options, option
 from cyclebench.cli.targets import FAILED, TargetsCommand, job_of, judging_options, target_options
 from cyclebench.errors import UsageError
 
@@ -12,14 +12,19 @@ from cyclebench.errors import UsageError
 @click.command("bisect", cls=TargetsCommand, short_help="The commit at which a benchmark changed.")
 @click.argument("commits", metavar="GOOD..BAD")
 @judging_options
-@click.option("--fail-above", metavar="PERCENT", help="Look only for a change larger than this.")
-@click.option("--fail-unresolved", is_flag=True, hidden=True)
+@option(VERDICT, "--fail-above", metavar="PERCENT", help="Look only for a change larger than this.")
+@option(VERDICT, "--fail-unresolved", is_flag=True, hidden=True)
 @target_options
 @measuring_options
 def command(commits: str, as_json: bool, output: str | None, label: str | None, **given: Any) -> int:
-    """Find the commit at which a TARGET became slower or faster. Your tree is not touched.
+    """Find the commit at which a TARGET became slower or faster. Your working tree is not changed.
 
-    Of several benchmarks, it follows the one that changed most. The status is 3 if it could not judge.
+    Of several benchmarks, it follows the one that changed most. It exits 3 if it could not tell.
+    A TARGET is anything that `cyclebench run` takes.
+
+    \b
+    Example:
+      cyclebench bisect v1.2..HEAD benchmarks/ -k parse
     """
     from cyclebench.api.benchmarks import result_for
     from cyclebench.api.bisection import bisect_into

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from cyclebench.cli.output import delivering, measuring_options
+from cyclebench.cli.output import VERDICT, VERSIONS, delivering, measuring_options, option
 from cyclebench.cli.targets import FAILED, TargetsCommand, job_of, judging_options, status_of, target_options
 
 if TYPE_CHECKING:
@@ -14,19 +14,43 @@ TRIPPED = 1
 
 
 @click.command("compare", cls=TargetsCommand, short_help="Whether a change made it faster or slower.")
-@click.option(
-    "--git", multiple=True, metavar="REV", help="Compare the working tree with REV. Twice: two revisions."
+@option(
+    VERSIONS,
+    "--git",
+    multiple=True,
+    metavar="REV",
+    help="Compare the working tree with REV. Give it twice to compare two revisions.",
 )
 @judging_options
-@click.option("--fail-above", metavar="PERCENT", help="Exit 1 if a slowdown past this is certain.")
-@click.option("--fail-unresolved", is_flag=True, help="Exit 1 too if the gate is undecided.")
+@option(
+    VERDICT,
+    "--fail-above",
+    metavar="PERCENT",
+    help="A gate for CI: exit 1 if a slowdown's whole confidence interval is above this limit.",
+)
+@option(
+    VERDICT,
+    "--fail-unresolved",
+    is_flag=True,
+    help="With --fail-above: also exit 1 if the gate is undecided. A benchmark that fails still gives 3.",
+)
 @target_options
 @measuring_options
 def command(as_json: bool, output: str | None, label: str | None, **given: Any) -> int:
-    """Judge each TARGET against the first, each in a process of its own, taking turns.
+    """Say whether each TARGET is slower or faster than the first. Each runs in its own process, and they
+    take turns, so that noise affects them alike.
 
-    With --git, or --python twice, each is judged against itself on the first side.
-    Targets are those of `cyclebench run`. Two saved results compare too, with wider intervals.
+    With --git, or several --python or --toolchain, each target is compared with itself across those
+    versions, and the first version is the baseline.
+
+    A TARGET is anything that `cyclebench run` takes. Two results that were saved with -o can be compared
+    too, but only large changes show.
+
+    \b
+    Examples:
+      cyclebench compare -c 'sum(range(100))' -c 'sum(list(range(100)))'
+      cyclebench compare old.c new.c --size 4K
+      cyclebench compare --git main --pytest tests/ --fail-above 2%
     """
     from cyclebench.api.benchmarks import result_for
     from cyclebench.api.comparisons import Question, compare_into

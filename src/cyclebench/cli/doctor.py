@@ -13,7 +13,7 @@ from cyclebench.cli.output import cpus_option, deliver, json_option
 def command(as_json: bool, cpus: str | None) -> int:
     """Show the timers, counters, topology and sources of noise, with a remedy for each thing missing.
 
-    It changes nothing. With --json, the document holds the machine and a notice for each finding.
+    It changes nothing. With --json, it prints the machine's description and a notice for each problem.
     """
     from cyclebench.api.doctor import examine
     from cyclebench.api.document import new_result

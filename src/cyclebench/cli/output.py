@@ -1,4 +1,4 @@
-"""The options that every measuring verb takes, and how it hands over its result."""
+"""The groups of --help, the options that every measuring verb takes, and how it hands over its result."""
 
 import contextlib
 import sys
@@ -16,6 +16,45 @@ if TYPE_CHECKING:
 
 F = TypeVar("F", bound=Callable[..., Any])
 
+# The headings of --help, in order.
+GROUPS = (
+    TARGETS := "What to measure",
+    VERSIONS := "Versions and environments",
+    VERDICT := "Verdict",
+    NATIVE := "C, C++ and assembly",
+    ARGUMENTS := "Arguments of a C or C++ function",
+    COMMANDS := "Whole commands",
+    DETAIL := "More detail",
+    SAMPLING := "Sampling",
+    RUNNERS := "Simulator and kernel mode",
+    OUTPUT := "Output",
+    OTHER := "Other options",
+)
+
+
+class GroupedOption(click.Option):
+    def __init__(self, *args: Any, group: str, **settings: Any) -> None:
+        super().__init__(*args, **settings)
+        self.group = group
+
+
+class GroupedCommand(click.Command):
+    """Its --help lists each option under the heading of its group."""
+
+    def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        rows: dict[str, list[tuple[str, str]]] = {group: [] for group in GROUPS}
+        for each in self.get_params(ctx):
+            if isinstance(each, click.Option) and (row := each.get_help_record(ctx)):
+                rows[each.group if isinstance(each, GroupedOption) else OTHER].append(row)
+        for group in filter(rows.get, GROUPS):
+            with formatter.section(group):
+                formatter.write_dl(rows[group])
+
+
+def option(group: str, *names: str, **settings: Any) -> Callable[[F], F]:
+    """A click option in one of the `GROUPS`."""
+    return click.option(*names, cls=GroupedOption, group=group, **settings)
+
 
 def options(*decorators: Callable[[F], F]) -> Callable[[F], F]:
     """Several click options as one decorator, in the order given."""
@@ -28,7 +67,7 @@ def options(*decorators: Callable[[F], F]) -> Callable[[F], F]:
     return apply
 
 
-def _check_output(ctx: click.Context, _: click.Parameter, path: str | None) -> str | None:
+def check_output(ctx: click.Context, _: click.Parameter, path: str | None) -> str | None:
     if path is not None and not ctx.resilient_parsing:
         from cyclebench.model.file import check_writable
 
@@ -36,17 +75,18 @@ def _check_output(ctx: click.Context, _: click.Parameter, path: str | None) -> s
     return path
 
 
-json_option = click.option("--json", "as_json", is_flag=True, help="Print the result document instead.")
-output_option = click.option(
+json_option = option(OUTPUT, "--json", "as_json", is_flag=True, help="Print JSON instead of tables.")
+output_option = option(
+    OUTPUT,
     "-o",
     "--output",
     type=click.Path(readable=False),
     metavar="FILE",
-    callback=_check_output,
-    help="Save to FILE.",
+    callback=check_output,
+    help="Also save the result to FILE, as JSON.",
 )
-label_option = click.option("--label", metavar="TEXT", help="Saved with the result, and shown in reports.")
-cpus_option = click.option("--cpus", metavar="LIST", help="The CPUs to use, such as 2 or 0-3,8.")
+label_option = option(OUTPUT, "--label", metavar="TEXT", help="A name for this result, shown in reports.")
+cpus_option = option(SAMPLING, "--cpus", metavar="LIST", help="The CPUs to use, such as 2 or 0-3,8.")
 
 measuring_options: Callable[[Callable[..., Any]], Callable[..., Any]] = options(
     json_option, output_option, label_option, cpus_option

@@ -6,7 +6,17 @@ import time
 import click
 
 from cyclebench.cli.completion import complete_list
-from cyclebench.cli.output import cpus_option, delivering, json_option, label_option
+from cyclebench.cli.output import (
+    OUTPUT,
+    SAMPLING,
+    TARGETS,
+    GroupedCommand,
+    cpus_option,
+    delivering,
+    json_option,
+    label_option,
+    option,
+)
 from cyclebench.errors import BenchmarkError, CyclebenchError
 from cyclebench.links.launcher import launched_rank
 from cyclebench.links.request import DEFAULT_RING_BYTES, DEFAULT_SIZE, TRANSPORTS, make_request
@@ -16,8 +26,9 @@ from cyclebench.units import format_size, parse_size
 RANK_0_FIRST_S = 5
 
 
-@click.command("pong", short_help="Message latency and rate over a transport, by size.")
-@click.option(
+@click.command("pong", cls=GroupedCommand, short_help="Message latency and rate over a transport, by size.")
+@option(
+    TARGETS,
     "--transport",
     metavar="LIST",
     multiple=True,
@@ -26,25 +37,34 @@ RANK_0_FIRST_S = 5
     show_default=True,
     help=f"One or more of {', '.join(TRANSPORTS)}.",
 )
-@click.option(
+@option(
+    TARGETS,
     "--size",
     metavar="LIST",
     default=str(DEFAULT_SIZE),
     show_default=True,
     help="Bytes in a message, such as 8,64K or 1..1M.",
 )
-@click.option("--count", metavar="N", help="Stream exactly N timed messages over each link.")
-@click.option(
+@option(SAMPLING, "--count", metavar="N", help="Time a stream of exactly N messages for each row.")
+@option(
+    TARGETS,
     "--ring-size",
     metavar="SIZE",
     default=format_size(DEFAULT_RING_BYTES),
     show_default=True,
-    help="Bytes in the ring.",
+    help="Bytes in the ring transport's buffer.",
 )
-@click.option("--unpinned", is_flag=True, help="Add rows whose ends the system places.")
+@option(SAMPLING, "--unpinned", is_flag=True, help="Also measure with the processes not pinned to CPUs.")
 @json_option
 # Not the usual option, which would check the path on every node.
-@click.option("-o", "--output", type=click.Path(readable=False), metavar="FILE", help="Save to FILE.")
+@option(
+    OUTPUT,
+    "-o",
+    "--output",
+    type=click.Path(readable=False),
+    metavar="FILE",
+    help="Also save the result to FILE, as JSON.",
+)
 @label_option
 @cpus_option
 def command(
@@ -61,6 +81,7 @@ def command(
     """Measure the latency and the streaming cost of a message between two pinned processes.
 
     \b
+    Examples:
       cyclebench pong --transport ring,pipe,unix,tcp
       cyclebench pong --transport tcp --size 1..1M
       mpirun -n 2 cyclebench pong --transport mpi

@@ -52,7 +52,7 @@ class _Record(click.Command):
     metavar="LIST",
     multiple=True,
     shell_complete=complete_events,
-    help="Count these in every region and over the whole run.",
+    help="Events to count in every region and over the whole run.",
 )
 @output_option
 @label_option

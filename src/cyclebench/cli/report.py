@@ -5,13 +5,13 @@ import sys
 
 import click
 
-from cyclebench.cli.output import output_option, printing
+from cyclebench.cli.output import check_output, printing
 
 FORMATS = ("text", "markdown", "html", "csv", "pyperf", "gbench", "hyperfine", "folded", "speedscope")
 _SUFFIXES = {".md": "markdown", ".html": "html", ".htm": "html", ".csv": "csv"}
 
 
-@click.command("report", short_help="Render saved results, or export them.")
+@click.command("report", short_help="Show saved results, or export them.")
 @click.argument("files", nargs=-1, required=True, type=click.Path(readable=False), metavar="FILE...")
 @click.option(
     "--format",
@@ -19,14 +19,22 @@ _SUFFIXES = {".md": "markdown", ".html": "html", ".htm": "html", ".csv": "csv"}
     type=click.Choice(FORMATS, case_sensitive=False),
     help="The default is text, unless -o ends in .html, .md or .csv.",
 )
-@output_option
+@click.option(
+    "-o",
+    "--output",
+    type=click.Path(readable=False),
+    metavar="FILE",
+    callback=check_output,
+    help="Write the report to FILE instead of stdout.",
+)
 def command(files: tuple[str, ...], form: str | None, output: str | None) -> int:
-    """Render results that were saved with -o.
+    """Show results that were saved with -o, or export them in another format.
 
     \b
-    cyclebench report result.json
-    cyclebench report result.json --format markdown
-    cyclebench report nightly/*.json --format html -o history.html
+    Examples:
+      cyclebench report result.json
+      cyclebench report result.json --format markdown
+      cyclebench report nightly/*.json --format html -o history.html
     """
     from cyclebench.api.reports import check_not_an_input, open_files, render, text_blocks
     from cyclebench.model.file import write_atomically

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from cyclebench.cli.output import delivering, measuring_options
+from cyclebench.cli.output import RUNNERS, delivering, measuring_options, option
 from cyclebench.cli.targets import TargetsCommand, job_of, status_of, target_options
 from cyclebench.errors import UsageError
 
@@ -14,17 +14,30 @@ if TYPE_CHECKING:
 
 @click.command("run", cls=TargetsCommand, short_help="Cost per call: core cycles, time and events.")
 @target_options
-@click.option("--emit", type=click.Path(), metavar="DIR", help="With --kernel: only write the module.")
+@option(
+    RUNNERS,
+    "--emit",
+    type=click.Path(),
+    metavar="DIR",
+    help="With --kernel: write the module's source to DIR, and measure nothing.",
+)
 @measuring_options
 def command(as_json: bool, output: str | None, label: str | None, emit: str | None, **given: Any) -> int:
     """Measure the cost of one call of each TARGET.
 
     \b
-    file.py:func, package.module:func   a Python callable, plain or async
-    file.c:func (.cpp, .cc, .S)         a function, compiled and cached
-    file.py, file.c, folder/            every function named bench_*
-    libfoo.so.1:symbol                  a function in a library, with --signature
-    rng, instructions, memory           the built-in suites
+    A TARGET is one of:
+      file.py:func, package.module:func  a Python function, plain or async
+      file.c:func (or .cpp, .cc, .S)     a function, compiled for you
+      file.py, file.c, folder/           every function named bench_*
+      libfoo.so.1:symbol                 a library function; give --signature
+      rng, instructions, memory          a built-in suite
+
+    \b
+    Examples:
+      cyclebench run -c 'sorted(x)' --setup 'x = list(range(1000))'
+      cyclebench run hash.c --size 64..4K -o result.json
+      cyclebench run --command 'ls -l'
     """
     from cyclebench.api.benchmarks import result_for, run_into
     from cyclebench.cli.progress import progress_line

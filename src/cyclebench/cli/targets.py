@@ -6,7 +6,20 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from cyclebench.cli.completion import complete_events
-from cyclebench.cli.output import options
+from cyclebench.cli.output import (
+    ARGUMENTS,
+    COMMANDS,
+    DETAIL,
+    NATIVE,
+    RUNNERS,
+    SAMPLING,
+    TARGETS,
+    VERDICT,
+    VERSIONS,
+    GroupedCommand,
+    option,
+    options,
+)
 from cyclebench.errors import UsageError
 from cyclebench.units import parse_seconds
 
@@ -19,7 +32,7 @@ FAILED = 3
 _ORDER = "cyclebench.order"
 
 
-class TargetsCommand(click.Command):
+class TargetsCommand(GroupedCommand):
     """Remembers the order of the targets, -c and --asm among each other: in a comparison the first is the baseline."""
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
@@ -61,97 +74,253 @@ def _once(ctx: click.Context, parameter: click.Parameter, values: tuple[str, ...
 
 
 judging_options: Callable[[Callable[..., Any]], Callable[..., Any]] = options(
-    click.option("--build", metavar="COMMAND", help="A shell command that builds each revision."),
-    click.option("--metric", metavar="NAME", help="Judge by time (the default), cycles or an event."),
-    click.option(
-        "--threshold", default="0.25%", metavar="PERCENT", help="Less than this is the same (0.25%)."
+    option(
+        VERSIONS,
+        "--build",
+        metavar="COMMAND",
+        help="A shell command that builds each git revision, run at the root of a copy of it.",
+    ),
+    option(
+        VERDICT,
+        "--metric",
+        metavar="NAME",
+        help="What to compare: time, cycles or an event. Default: time; "
+        "instructions with --simulate; cycles with --kernel.",
+    ),
+    option(
+        VERDICT,
+        "--threshold",
+        default="0.25%",
+        metavar="PERCENT",
+        help="A smaller change counts as no change. Default: 0.25%.",
     ),
 )
 
 target_options: Callable[[Callable[..., Any]], Callable[..., Any]] = options(
     click.argument("targets", nargs=-1, type=click.Path(readable=False), metavar="[TARGET]..."),
-    click.option("-c", "statements", multiple=True, metavar="STMT", help="A Python statement. Repeatable."),
-    click.option("--setup", multiple=True, metavar="CODE", help="Untimed Python that runs before -c."),
-    click.option("--asm", "snippets", multiple=True, metavar="CODE", help="Instructions. Repeatable."),
-    click.option("--asm-init", default="", metavar="CODE", help="Untimed instructions before --asm."),
-    click.option("--command", "commands", multiple=True, metavar="CMD", help="A whole command. Repeatable."),
-    click.option("--shell", is_flag=True, help="Run --command and --prepare in /bin/sh."),
-    click.option(
-        "--prepare", multiple=True, callback=_once, metavar="CMD", help="Runs untimed before each launch."
+    option(
+        TARGETS, "-c", "statements", multiple=True, metavar="STMT", help="A Python statement. Repeatable."
     ),
-    click.option("--input", type=click.Path(readable=False), metavar="FILE", help="A command's stdin."),
-    click.option("--ignore-failure", is_flag=True, help="Accept any exit status of a command."),
-    click.option(
-        "--gbench", multiple=True, metavar="PROGRAM", help="A Google Benchmark program. Twice: compare them."
+    option(
+        TARGETS,
+        "--setup",
+        multiple=True,
+        metavar="CODE",
+        help="Python to run before -c, untimed, once in each process.",
     ),
-    click.option(
+    option(
+        TARGETS,
         "--pytest",
         multiple=True,
         callback=_once,
         metavar="ARGS",
         help="The benchmarks that `pytest ARGS` collects.",
     ),
-    click.option(
+    option(
+        TARGETS,
         "--asv",
         multiple=True,
         callback=_once,
         metavar="DIR",
-        help="An asv suite's folder, or its asv.conf.json.",
+        help="An asv suite: its folder, or its asv.conf.json.",
     ),
-    click.option(
+    option(
+        TARGETS,
+        "--gbench",
+        multiple=True,
+        metavar="PROGRAM",
+        help="A Google Benchmark program. In compare, give two to compare them.",
+    ),
+    option(
+        TARGETS,
+        "-k",
+        "pattern",
+        metavar="PATTERN",
+        help="Only benchmarks whose name or id contains this text, or matches it as a glob.",
+    ),
+    option(
+        TARGETS,
+        "--size",
+        metavar="LIST",
+        help="Input sizes to measure at: a list (64,1K) or a doubling range (64..64K).",
+    ),
+    option(
+        TARGETS,
+        "--sweep",
+        multiple=True,
+        metavar="NAME=A,B,C",
+        help="Measure at each value of a parameter. Repeat it for every combination.",
+    ),
+    option(
+        VERSIONS,
         "--python",
         multiple=True,
         metavar="EXE",
-        help="Another interpreter or environment. Twice: compare them.",
+        help="The interpreter or virtual environment to use. In compare, repeat it to compare them.",
     ),
-    click.option("--size", metavar="LIST", help="Sizes, such as 64,1K or 64..64K."),
-    click.option(
-        "--sweep", multiple=True, metavar="NAME=A,B,C", help="Measure at each value of a parameter."
+    option(
+        VERSIONS,
+        "--toolchain",
+        multiple=True,
+        metavar="'CC FLAGS'",
+        help="The compiler and flags to use, such as 'gcc -O3'. In compare, repeat it to compare them.",
     ),
-    click.option("-k", "pattern", metavar="PATTERN", help="Only the benchmarks whose names match."),
-    click.option(
+    option(
+        NATIVE,
+        "--cc",
+        multiple=True,
+        metavar="COMPILER",
+        help="The compiler. If repeated, the last one is used.",
+    ),
+    option(
+        NATIVE,
+        "--cflags",
+        multiple=True,
+        metavar="FLAGS",
+        help="Compiler flags, added after -O2. Repeatable.",
+    ),
+    option(
+        NATIVE, "--ldflags", multiple=True, metavar="FLAGS", help="Libraries and other source files to link."
+    ),
+    option(
+        NATIVE,
+        "--signature",
+        metavar="PROTOTYPE",
+        help="The C prototype of a function in a library or a .S file.",
+    ),
+    option(
+        NATIVE,
+        "--asm",
+        "snippets",
+        multiple=True,
+        metavar="CODE",
+        help="Assembly instructions to measure, separated by `;`. Repeatable.",
+    ),
+    option(
+        NATIVE, "--asm-init", default="", metavar="CODE", help="Instructions to run before --asm, untimed."
+    ),
+    option(
+        ARGUMENTS,
+        "--arg",
+        "arguments",
+        multiple=True,
+        metavar="NAME=VALUE",
+        help="Pass this C expression for parameter NAME.",
+    ),
+    option(
+        ARGUMENTS,
+        "--data",
+        multiple=True,
+        metavar="NAME=FILE",
+        help="Fill the buffer of pointer NAME from FILE.",
+    ),
+    option(
+        ARGUMENTS,
+        "--length",
+        multiple=True,
+        metavar="NAME=EXPR",
+        help="The number of elements in the buffer of pointer NAME, as a C expression that may use `size`.",
+    ),
+    option(
+        ARGUMENTS,
+        "--inputs",
+        type=click.Choice(["auto", "same", "varied", "cold"]),
+        metavar="POLICY",
+        help="What the buffers hold at each call: same (what the last call left), "
+        "varied (new or restored content), cold (varied, and not in cache) "
+        "or auto (the default: varied if that matters).",
+    ),
+    option(
+        ARGUMENTS,
+        "--expect",
+        metavar="VALUE",
+        help="Fail unless the function returns this. Also takes a C condition, such as 'result > 0'.",
+    ),
+    option(
+        COMMANDS,
+        "--command",
+        "commands",
+        multiple=True,
+        metavar="CMD",
+        help="A command, timed from launch to exit. Repeatable.",
+    ),
+    option(COMMANDS, "--shell", is_flag=True, help="Run --command and --prepare in /bin/sh."),
+    option(
+        COMMANDS,
+        "--prepare",
+        multiple=True,
+        callback=_once,
+        metavar="CMD",
+        help="A command to run before each launch, untimed.",
+    ),
+    option(
+        COMMANDS,
+        "--input",
+        type=click.Path(readable=False),
+        metavar="FILE",
+        help="Give the command this file as its stdin.",
+    ),
+    option(COMMANDS, "--ignore-failure", is_flag=True, help="Accept any exit status from the command."),
+    option(
+        DETAIL,
         "--events",
         multiple=True,
         metavar="LIST",
         shell_complete=complete_events,
-        help="Events to count; see `cyclebench events`.",
+        help="Also count these events, such as instructions,page-faults. `cyclebench events` lists them.",
     ),
-    click.option("--budget", metavar="SECONDS", callback=_seconds, help="Wall time for each benchmark."),
-    click.option(
-        "--timeout", metavar="SECONDS", callback=_seconds, help="Give up on a call after this (60)."
+    option(
+        DETAIL,
+        "--profile",
+        is_flag=True,
+        help="Show the time spent in each function, and in a comparison, which functions changed.",
     ),
-    click.option("--trials", type=int, metavar="N", help="Time N single calls, for percentiles."),
-    click.option("--jobs", type=int, metavar="N", help="The most replicates to run at once."),
-    click.option("--seed", type=int, metavar="N", help="For input data and the order of samples."),
-    click.option("--cc", multiple=True, metavar="COMPILER", help="The compiler for native targets."),
-    click.option(
-        "--toolchain",
-        multiple=True,
-        metavar="'CC FLAGS'",
-        help="A compiler and its flags. Twice: compare them.",
+    option(DETAIL, "--disassemble", is_flag=True, help="Show the instructions that were measured."),
+    option(
+        SAMPLING,
+        "--budget",
+        metavar="SECONDS",
+        callback=_seconds,
+        help="Wall time for each benchmark and size, setup included.",
     ),
-    click.option("--cflags", multiple=True, metavar="FLAGS", help="Compiler flags, after -O2."),
-    click.option("--ldflags", multiple=True, metavar="FLAGS", help="Libraries and sources to link."),
-    click.option("--signature", metavar="PROTOTYPE", help="The C prototype of a library's symbol."),
-    click.option("--arg", "arguments", multiple=True, metavar="NAME=VALUE", help="A native argument."),
-    click.option("--data", multiple=True, metavar="NAME=FILE", help="The content of a native buffer."),
-    click.option("--length", multiple=True, metavar="NAME=EXPR", help="The elements in a native buffer."),
-    click.option(
-        "--inputs",
-        type=click.Choice(["auto", "same", "varied", "cold"]),
-        metavar="POLICY",
-        help="Native buffers' content: auto, same, varied or cold.",
+    option(
+        SAMPLING,
+        "--timeout",
+        metavar="SECONDS",
+        callback=_seconds,
+        help="Fail a benchmark if a call takes longer. Default: 60.",
     ),
-    click.option(
-        "--expect", metavar="VALUE", help="What a native function must return, or a condition on `result`."
+    option(
+        SAMPLING, "--trials", type=int, metavar="N", help="Time N calls one by one, and report percentiles."
     ),
-    click.option(
-        "--profile", is_flag=True, help="Each function's own cost, and in a comparison, its change."
+    option(
+        SAMPLING,
+        "--jobs",
+        type=int,
+        metavar="N",
+        help="The most replicates (repeats in fresh processes) to run at once.",
     ),
-    click.option("--disassemble", is_flag=True, help="Show the instructions that were measured."),
-    click.option("--simulate", is_flag=True, help="Exact counts under Valgrind, instead of time."),
-    click.option("--kernel", is_flag=True, help="Run in a kernel module, with interrupts off."),
-    click.option("--kernel-headers", type=click.Path(), metavar="DIR", help="The kernel's build folder."),
+    option(
+        SAMPLING,
+        "--seed",
+        type=int,
+        metavar="N",
+        help="Seed for input data, memory layout and the order of samples. Default: 0.",
+    ),
+    option(
+        RUNNERS,
+        "--simulate",
+        is_flag=True,
+        help="Count instructions and model cache misses under Valgrind, instead of timing.",
+    ),
+    option(RUNNERS, "--kernel", is_flag=True, help="Run C code in a kernel module, with interrupts off."),
+    option(
+        RUNNERS,
+        "--kernel-headers",
+        type=click.Path(),
+        metavar="DIR",
+        help="The kernel build folder to use for --kernel.",
+    ),
 )
 
 
