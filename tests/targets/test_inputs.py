@@ -63,7 +63,7 @@ def test_the_same_buffer_on_request_gets_a_notice(run, tmp_path):
     benchmark = run(SORTS, "--inputs", "same", target="it.c:by_qsort")
     assert benchmark["inputs"] == "same" and (tmp_path / "sorted").exists()
     assert (
-        "--inputs but `same`"
+        "do not use --inputs same"
         in only([each for each in benchmark["notices"] if each["code"] == "slow-first-call"])["message"]
     )
 
