@@ -261,7 +261,7 @@ def _observations(
     if select.asleep_share(costs) > OFF_CPU_SHARE + is_command * tuning.LAUNCH_NS / max(
         benchmark.ns.value * costs[0].readings.calls, 1
     ):
-        found.append(notices.SLEEPS)
+        found.append(notices.WAITS_UNPINNED if raw.sides[side].threaded else notices.SLEEPS)
     typical_ns = median(each.ns[at] for each, kept in zip(costs, chosen.kept, strict=True) for at in kept)
     if (
         chosen.uneven

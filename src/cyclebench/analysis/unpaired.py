@@ -61,9 +61,12 @@ def _differences(old: Machine, new: Machine) -> list[Notice]:
 
 
 def _is_contended(benchmark: Benchmark) -> bool:
-    """Whether other work may be most of its figure. Older files flag that as `off-cpu`, in other words than a sleep."""
-    off_cpu = [each for each in benchmark.notices if each.code == "off-cpu"]
-    return bool(off_cpu) and (off_cpu != [notices.SLEEPS] or benchmark.has_notice("shared-core"))
+    """Whether other work may be most of its figure. Older files say so under the same code as a sleep."""
+    return any(
+        each.message.startswith("Other work") or benchmark.has_notice("shared-core")
+        for each in benchmark.notices
+        if each.code == "off-cpu"
+    )
 
 
 def _errors(benchmark: Benchmark, figure: Figure, metric: Metric) -> tuple[float, float]:

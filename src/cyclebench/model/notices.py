@@ -48,9 +48,12 @@ SHARED_MOSTLY = Notice(
     "Other work, most likely on the core's other hyperthread, shared the core for most of the run. Few samples ran "
     f"on an idle core, so the interval is wider. {_SHARED_ADVICE}",
 )
-# Do not reword: analysis/unpaired.py tells a sleep from a busy CPU in a saved file by this exact text.
 SLEEPS = Notice(
     "off-cpu", "It sleeps or waits. That is in its time but not in its cycles, so judge it by time."
+)
+WAITS_UNPINNED = Notice(
+    "off-cpu",
+    "It sleeps or waits, which is in its time but not in its cycles. On a busy machine that includes waiting for a CPU.",
 )
 MULTI_THREADED = Notice(
     "multi-threaded",
@@ -556,6 +559,17 @@ def unlike_declared(doubts: Sequence[str]) -> Notice:
 
 # Regions
 
+_TASK_CLOCK = "Count the event task-clock, which leaves waits out."
+REGION_WAITS = Notice(
+    "off-cpu",
+    "No cycles: its entries took longer than the CPU time that the program is known to have used, so they wait "
+    f"or overlap. {_TASK_CLOCK}",
+)
+REGION_MAY_WAIT = Notice(
+    "may-wait",
+    "Its cycles are those of its elapsed time, and are too high if it slept, waited or lost its CPU. The interval "
+    f"allows for that. {_TASK_CLOCK}",
+)
 NO_REGIONS = Notice(
     "no-regions",
     'The program finished no region. Mark one with cb.region("name"), or CB_REGION("name") in C.',

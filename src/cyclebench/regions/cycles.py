@@ -3,7 +3,7 @@
 import math
 from typing import NamedTuple
 
-from cyclebench.model import Figure, Notice, Region, notices
+from cyclebench.model import Figure, Region, notices
 from cyclebench.regions.sums import BUCKETS
 from cyclebench.regions.watch import Usage
 
@@ -11,18 +11,6 @@ OVERHEAD_DOUBT = 0.5
 """The share by which the probe's cost may differ from what was subtracted, as beside a busy sibling."""
 CLOCKS_AGREE_WITHIN = 1.05
 NOTABLE_WAIT_SHARE = 0.25
-
-_REMEDY = "Count the event task-clock, which leaves waits out."
-WAITS = Notice(
-    "off-cpu",
-    "No cycles: its entries took longer than the CPU time that the program is known to have used, so they wait "
-    f"or overlap. {_REMEDY}",
-)
-MAY_WAIT = Notice(
-    "may-wait",
-    "Its cycles are those of its elapsed time, and are too high if it slept, waited or lost its CPU. The interval "
-    f"allows for that. {_REMEDY}",
-)
 
 
 class Rate(NamedTuple):
@@ -60,11 +48,11 @@ def add_cycles(region: Region, rate: Rate | str, usage: Usage, step_ns: float) -
         limit_ns = most_ns * CLOCKS_AGREE_WITHIN
         # Where it fills the run, as when other programs took the CPU, the two bounds still hold it closely.
         if region.mean_ns > limit_ns and not most_ns * (1 - NOTABLE_WAIT_SHARE) <= least_ns <= limit_ns:
-            region.notices.append(WAITS)
+            region.notices.append(notices.REGION_WAITS)
             return
         ns = min(region.mean_ns, most_ns)
         if least_ns < ns * (1 - NOTABLE_WAIT_SHARE):
-            region.notices.append(MAY_WAIT)
+            region.notices.append(notices.REGION_MAY_WAIT)
         low_ns, high_ns = min(least_ns, ns) - doubt_ns, ns + doubt_ns
     region.cycles = Figure(ns * rate.ghz, max(low_ns, 0) * rate.low_ghz, high_ns * rate.high_ghz, "estimated")
 
