@@ -4,6 +4,11 @@
 #include <dlfcn.h>
 #include <signal.h>
 #include <sys/resource.h>
+#include <sys/wait.h>
+#ifdef __APPLE__
+#include <libproc.h>
+#include <mach-o/dyld.h>
+#endif
 #ifdef __linux__
 #include <sys/prctl.h>
 #endif
@@ -62,7 +67,38 @@ static PyObject *children_cpu_ns(PyObject *Py_UNUSED(module), PyObject *Py_UNUSE
     return PyLong_FromLongLong((seconds * 1000000 + usage.ru_utime.tv_usec + usage.ru_stime.tv_usec) * 1000);
 }
 
+/* On macOS, `os` has `waitid` only from Python 3.13. */
+static PyObject *has_children(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(unused)) {
+    siginfo_t ended;
+    return PyBool_FromLong(!waitid(P_ALL, 0, &ended, WEXITED | WNOHANG | WNOWAIT));
+}
+
+/* These two stand in for /proc on macOS, and give nothing elsewhere. */
+static PyObject *mach_threads(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(unused)) {
+#ifdef __APPLE__
+    struct proc_taskinfo task;
+    if (proc_pidinfo(getpid(), PROC_PIDTASKINFO, 0, &task, sizeof task) == sizeof task) return PyLong_FromLong(task.pti_threadnum);
+#endif
+    return PyLong_FromLong(0);
+}
+
+static PyObject *dyld_images(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(unused)) {
+    PyObject *paths = PyList_New(0);
+#ifdef __APPLE__
+    const char *name;
+    for (uint32_t i = 0; paths && (name = _dyld_get_image_name(i)); i++) {
+        PyObject *path = PyUnicode_DecodeFSDefault(name);
+        if (!path || PyList_Append(paths, path)) Py_CLEAR(paths);
+        Py_XDECREF(path);
+    }
+#endif
+    return paths;
+}
+
 static PyMethodDef methods[] = {
+    {"has_children", has_children, METH_NOARGS, NULL},
+    {"mach_threads", mach_threads, METH_NOARGS, NULL},
+    {"dyld_images", dyld_images, METH_NOARGS, NULL},
     {"page_faults", page_faults, METH_NOARGS, NULL},
     {"children_cpu_ns", children_cpu_ns, METH_NOARGS, NULL},
     {"find_symbol", find_symbol, METH_VARARGS, NULL},

@@ -19,6 +19,7 @@
 #endif
 
 #ifdef __APPLE__
+#include <libproc.h>
 enum { RESIDENT_UNIT_BYTES = 1 };
 #else
 enum { RESIDENT_UNIT_BYTES = 1024 };
@@ -71,6 +72,19 @@ static void add_usage(reply *result, const struct rusage *usage) {
     result->peak_bytes = peak_bytes > result->peak_bytes ? peak_bytes : result->peak_bytes;
 }
 
+/* On macOS an orphan passes to launchd with its times, but stays in our process group. The first call sets the mark. */
+static int group_has_grown(void) {
+#ifdef __APPLE__
+    static int first_count;
+    pid_t members[256];
+    int count = proc_listpgrppids(getpgrp(), members, sizeof members);
+    first_count = first_count ? first_count : count;
+    return count > first_count;
+#else
+    return 0;
+#endif
+}
+
 /* What the command did not wait for, such as a pool's fork server, passes to us. A daemon is waited for only once. */
 static void add_orphans(reply *result) {
     static int had_daemon;
@@ -81,7 +95,7 @@ static void add_orphans(reply *result) {
         else if (had_daemon || waited_ms++ == ORPHAN_PATIENCE_MS) break;
         else usleep(1000);
     }
-    result->left_running = had_daemon = !pid;
+    result->left_running = had_daemon = !pid || group_has_grown();
 }
 
 static reply launch(char **words, char **environment, const posix_spawn_file_actions_t *files, int own_schedstat) {
@@ -123,6 +137,7 @@ int main(int count, char **words) {
 #ifdef __linux__
     prctl(PR_SET_CHILD_SUBREAPER, 1);
 #endif
+    group_has_grown();
 
     for (request asked; read(STDIN_FILENO, &asked, sizeof asked) == sizeof asked;) {
         /* The environment's size moves the stack, which is a bias unless it varies. */

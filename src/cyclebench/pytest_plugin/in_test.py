@@ -49,7 +49,7 @@ class InTestFixture(BenchmarkFixture):
             value, _, _, did_io = _watched(lambda: call_once(function, settings))
         holds_state = (
             did_io
-            or resources.has_children()
+            or _core.has_children()
             or len(resources.descriptors() or ()) > len(self._own_descriptors or ())
             or not _FOLDER_FIXTURES.isdisjoint(getattr(self._node, "fixturenames", ()))
         )

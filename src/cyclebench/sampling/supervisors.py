@@ -48,7 +48,7 @@ class Supervisor:
 
     def start_again(self, start: Start) -> bool:
         """Have it fork new workers. Says whether it still lives."""
-        with contextlib.suppress(ConnectionError):
+        with contextlib.suppress(OSError):  # macOS gives EMSGSIZE for a descriptor on a full socket.
             self._lifeline.sendall(wire.AGAIN)
             wire.send(self._lifeline.fileno(), start)
             for descriptor in start.descriptors():

@@ -169,7 +169,8 @@ def _libraries_in(tree: Tree) -> list[str]:
     found = []
     for parent, folders, files in os.walk(tree.root):
         folders[:] = [name for name in folders if name != ".git" and tree.owns(os.path.join(parent, name))]
-        found += [os.path.join(parent, name) for name in files if name.startswith("lib") and ".so" in name]
+        shared = (name for name in files if ".so" in name or name.endswith(".dylib"))
+        found += [os.path.join(parent, name) for name in shared if name.startswith("lib")]
     return found
 
 

@@ -27,7 +27,14 @@ WORKING_TREE = "working tree"
 BUILD_OUTPUT_LINES = 40
 
 _NOT_THE_PRODUCT = re.compile(r"(^|/)(\.|tests?|docs?|examples?|bench|vendor|third|extern|build)")
-_LOADER_PATHS = ("LD_LIBRARY_PATH", "DYLD_LIBRARY_PATH", "LD_PRELOAD")
+_LOADER_PATHS = (
+    "LD_LIBRARY_PATH",
+    "LD_PRELOAD",
+    "DYLD_LIBRARY_PATH",
+    "DYLD_FALLBACK_LIBRARY_PATH",
+    "DYLD_FRAMEWORK_PATH",
+    "DYLD_INSERT_LIBRARIES",
+)
 
 
 class Tree(NamedTuple):

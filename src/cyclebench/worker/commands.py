@@ -210,7 +210,7 @@ class Commands:
 
     def _has_children(self) -> bool:
         """A launcher does nothing between launches."""
-        return self.body.counted == "thread" and resources.has_children()
+        return self.body.counted == "thread" and _core.has_children()
 
     def _profiling(self) -> Profiler:
         from cyclebench.worker.profiler import Profiler

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import sys
 
+from cyclebench import _core
 from cyclebench.worker.redirect import READS_LOG, absolute_paths, files_in_event, is_project_file
 from cyclebench.worker.resources import io_calls, read_proc
 
@@ -61,7 +62,8 @@ def add_evidence(reported: Reported, watcher: Watcher | None, own_descriptors: l
     maps = [
         row for line in read_proc("maps") if len(row := line.split(None, 5)) == 6 and row[5].startswith("/")
     ]
-    reads = {row[5] for row in maps}
+    images = absolute_paths(_core.dyld_images())
+    reads = {*images, *(row[5] for row in maps)}
     for number in os.listdir("/proc/self/fd") if own_descriptors else ():
         fields = dict(line.split(None, 1) for line in read_proc(f"fdinfo/{number}")[:2])
         if fields and number not in own_descriptors and not int(fields["flags:"], 8) & os.O_WRONLY:
@@ -75,7 +77,7 @@ def add_evidence(reported: Reported, watcher: Watcher | None, own_descriptors: l
             reads.update(os.fsdecode(log.read()).split("\0")[:-1])
     reported.reads = list(reads)
     reported.modules = [path for module in list(sys.modules.values()) if (path := _file_of(module))]
-    reported.libraries = list({row[5] for row in maps if "x" in row[1]}) if maps else None
+    reported.libraries = list({row[5] for row in maps if "x" in row[1]}) if maps else images or None
 
 
 def packages(project: Project | None) -> list[str]:

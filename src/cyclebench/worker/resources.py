@@ -29,15 +29,8 @@ def threads() -> int:
     try:
         return len(os.listdir("/proc/self/task"))
     except OSError:
-        return int(sys.modules["threading"].active_count()) if "threading" in sys.modules else 1
-
-
-def has_children() -> bool:
-    try:
-        os.waitid(os.P_ALL, 0, os.WEXITED | os.WNOHANG | os.WNOWAIT)
-    except (ChildProcessError, AttributeError):  # macOS has `waitid` from Python 3.13.
-        return False
-    return True
+        in_python = int(sys.modules["threading"].active_count()) if "threading" in sys.modules else 1
+        return _core.mach_threads() or in_python
 
 
 def children() -> list[int]:
@@ -56,7 +49,7 @@ def descriptors() -> list[str] | None:
 def holds_any(own_descriptors: list[str] | None) -> bool:
     """Whether it has a port, lock, thread or child that another process could meet. True where that cannot be told."""
     now = descriptors()
-    return now is None or len(now) > len(own_descriptors or ()) or threads() > 1 or has_children()
+    return now is None or len(now) > len(own_descriptors or ()) or threads() > 1 or _core.has_children()
 
 
 def read_proc(name: str, pid: str = "self") -> list[str]:

@@ -30,7 +30,8 @@ def link_flags(given: Sequence[str] = (), cxx: bool = False) -> list[str]:
         for flag, after in zip(given, [*given[1:], ""], strict=False)
         if flag.startswith("-L")
     ]
-    folders += [os.path.dirname(flag) or "." for flag in given if ".so" in flag and os.path.isfile(flag)]
+    shared = (flag for flag in given if ".so" in flag or flag.endswith(".dylib"))
+    folders += [os.path.dirname(flag) or "." for flag in shared if os.path.isfile(flag)]
     search = [
         word for folder in folders for word in ("-Xlinker", "-rpath", "-Xlinker", os.path.abspath(folder))
     ]
