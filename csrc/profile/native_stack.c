@@ -7,12 +7,16 @@
 #include <link.h>
 #include <unwind.h>
 
+/* The C library keeps the hidden parts of its mutex functions beside them. */
+enum { NEAR_BYTES = 4096 };
+
 static struct {
     __typeof__(&_Unwind_Backtrace) backtrace;
     __typeof__(&_Unwind_GetIP) get_ip;
     __typeof__(&_Unwind_GetCFA) get_cfa;
     void *(*enclosing)(void *);
     uintptr_t start, size; /* of its own code */
+    uintptr_t lock, unlock;
 } unwinder;
 
 typedef struct {
@@ -50,14 +54,21 @@ void cb_unwinder_load(void) {
     unwinder.get_ip = dlsym(library, "_Unwind_GetIP");
     unwinder.get_cfa = dlsym(library, "_Unwind_GetCFA");
     unwinder.enclosing = dlsym(library, "_Unwind_FindEnclosingFunction");
+    unwinder.lock = (uintptr_t)dlsym(RTLD_DEFAULT, "pthread_mutex_lock");
+    unwinder.unlock = (uintptr_t)dlsym(RTLD_DEFAULT, "pthread_mutex_unlock");
     dl_iterate_phdr(find_own_code, NULL);
     unwinder.backtrace(visit, &(walk){0}); /* Its first call sets it up, which a handler must not do. */
+}
+
+/* An unwinder built for glibc before 2.35 takes the loader's lock, and would wait for ever if that were half taken. */
+static int is_locking(uintptr_t pc) {
+    return pc - unwinder.lock + NEAR_BYTES < 2 * NEAR_BYTES || pc - unwinder.unlock + NEAR_BYTES < 2 * NEAR_BYTES;
 }
 
 size_t cb_native_stack(uintptr_t pc, uintptr_t outer, uint64_t *addresses, size_t room) {
     walk self = {pc, outer, addresses, 0, room};
     /* While it throws an exception, the unwinder holds locks and rewrites the stack. */
-    if (unwinder.backtrace && pc - unwinder.start >= unwinder.size) unwinder.backtrace(visit, &self);
+    if (unwinder.backtrace && pc - unwinder.start >= unwinder.size && !is_locking(pc)) unwinder.backtrace(visit, &self);
     addresses[0] = pc;
     return self.count ? self.count : 1;
 }
