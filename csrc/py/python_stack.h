@@ -8,7 +8,7 @@
 
 #include "profile/supported.h"
 
-#define CB_CAN_PROFILE (CB_CAN_OBSERVE && PY_VERSION_HEX < 0x030F0000)
+#define CB_CAN_PROFILE (CB_CAN_OBSERVE && PY_VERSION_HEX < 0x03100000)
 
 enum { CB_MAX_FRAMES = 128 };
 

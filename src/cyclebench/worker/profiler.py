@@ -43,7 +43,7 @@ class Profiler:
 
     def sampling(self, take: Callable[[], memoryview], period_ns: int) -> memoryview:
         if not hasattr(_core, "start_profile"):
-            raise MachineError("it needs Linux on x86-64 or arm64, and Python 3.11 to 3.14")
+            raise MachineError("it needs Linux on x86-64 or arm64, and Python 3.11 to 3.15")
         self._seed += 1
         _core.start_profile(period_ns, hash((self._seed, os.getpid())) % (1 << 63), self._is_native)
         try:
