@@ -183,7 +183,7 @@ def test_xdist_gathers_the_results_and_says_what_is_not_valid(suite):
     done.assert_outcomes(passed=3)
     assert sorted(each.group for each in result.benchmarks) == [f"test_it n={n}" for n in range(3)]
     assert all(each.has_notice("xdist") and each.ns for each in result.benchmarks)
-    done.stdout.fnmatch_lines(["xdist*not valid*"])
+    done.stdout.fnmatch_lines(["xdist*Do not compare*"])
 
 
 @pytest.mark.parametrize(("flag", "passed", "measured"), [("only", 1, 1), ("skip", 1, 0), ("disable", 2, 0)])
