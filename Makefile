@@ -7,7 +7,7 @@ STRICT := -Ccmake.define.CYCLEBENCH_WERROR=ON
 # Every worker would compile its modules again, and start-up time is part of each budget.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: install demo test lint bench
+.PHONY: install demo test test-slow lint bench
 
 install: $(VENV)/.core
 
@@ -25,6 +25,9 @@ $(VENV)/.core: $(VENV)/.dependencies $(C_SOURCES)
 
 test: install
 	$(BIN)/python -m pytest -n 2 --dist worksteal
+
+test-slow: install
+	$(BIN)/python -m pytest -n 2 --dist worksteal -m slow
 
 lint: install
 	$(BIN)/ruff check .

@@ -89,6 +89,7 @@ def test_workers_clean_up_as_python_does(document, write, tmp_path, verb):
     assert not list(folder.iterdir())
 
 
+@pytest.mark.slow
 def test_an_exit_hook_that_hangs_is_cut_short(document):
     setup = "import atexit, time; atexit.register(time.sleep, 600)"
     assert document("run", "-c", "pass", "--setup", setup)["benchmarks"][0]["status"] == "ok"

@@ -43,6 +43,7 @@ def library(size):
     return {"lib.py": WORK.format(3000 * size) + f"SIZE = {size}\n"}
 
 
+@pytest.mark.slow
 def test_every_kind_of_benchmark_across_revisions(repo):
     repo.commit({**library(1), "benchmarks/__init__.py": "", "benchmarks/suite.py": SUITE})
     repo.write(library(8))
@@ -70,6 +71,7 @@ def test_every_kind_of_benchmark_across_revisions(repo):
     assert skipped["ns"] is None and "unavailable" in codes(skipped)
 
 
+@pytest.mark.slow
 def test_a_tracked_number_trips_the_gate(repo):
     repo.commit({**library(100), "b/__init__.py": "import lib\ndef track_size(): return lib.SIZE\n"})
     assert repo.compare("--asv", "b", limit="2%")["gate"]["outcome"] == "passed"
@@ -78,6 +80,7 @@ def test_a_tracked_number_trips_the_gate(repo):
 
 
 @pytest.mark.parametrize("fault", ["raise ImportError", "import os; os.abort()"])
+@pytest.mark.slow
 def test_a_broken_module_costs_only_its_own_benchmarks(repo, fault):
     files = {
         "b/__init__.py": "",
@@ -91,6 +94,7 @@ def test_a_broken_module_costs_only_its_own_benchmarks(repo, fault):
     assert [each["id"] for each in document["benchmarks"] if each["error"]] == ["a.time_a"]
 
 
+@pytest.mark.slow
 def test_the_configuration_names_the_folder(document, cli, write):
     write(
         "asv.conf.json",
@@ -110,11 +114,13 @@ def test_the_configuration_names_the_folder(document, cli, write):
     assert "does not exist" in cli("run", "--asv", "absent", status=2).stderr
 
 
+@pytest.mark.slow
 def test_a_suite_that_imports_another_package(repo):
     repo.commit({**library(1), "b/__init__.py": "import lib, jinja2\ndef track_size(): return lib.SIZE\n"})
     assert repo.compare("--asv", "b")["gate"]["compared"] == 1
 
 
+@pytest.mark.slow
 def test_a_benchmark_that_the_product_stops_offering_cannot_pass(repo):
     suite = "import lib\ndef track_a(): return 1\nif lib.SIZE == 1:\n    def track_b(): return 1\n"
     repo.commit({**library(1), "b/__init__.py": "", "b/it.py": suite})

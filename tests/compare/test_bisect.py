@@ -69,6 +69,7 @@ def bisect(repo, *arguments, status=0):
     return json.loads(done.stdout)["bisection"]
 
 
+@pytest.mark.slow
 def test_a_speed_up_beyond_a_broken_commit(repo):
     slow, quick = WORK.format(8000), WORK.format(500)
     commits = history(repo, [slow, slow, slow, "(", slow, quick, quick])
@@ -83,6 +84,7 @@ def test_a_step_beside_a_broken_commit_is_not_placed(repo):
     assert (found["commit"], found["candidates"]) == (None, commits[1:])
 
 
+@pytest.mark.slow
 def test_a_step_within_a_merged_branch_of_a_pytest_suite(repo, monkeypatch):
     repo.commit(
         {"lib.py": WORK.format(500), "test_it.py": "import lib\ndef test_it(benchmark): benchmark(lib.work)"}
@@ -99,6 +101,7 @@ def test_a_step_within_a_merged_branch_of_a_pytest_suite(repo, monkeypatch):
     )
 
 
+@pytest.mark.slow
 def test_no_step(repo):
     history(repo, [WORK.format(500)] * 3)
     found = bisect(repo, "HEAD~2..HEAD", "benchmarks", "--fail-above", "50%")

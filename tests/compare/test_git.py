@@ -107,6 +107,7 @@ def test_a_regression_that_lies_only_in_a_dependent_library(repo):
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="profiles need Linux")
+@pytest.mark.slow
 def test_the_cause_in_a_library_that_each_side_builds(repo):
     repo.commit(LIBRARIES)
     repo.write({"inner.c": LOOP.format("inner", 40000)})
@@ -125,6 +126,7 @@ def test_a_side_that_loads_the_checkouts_library_is_refused(repo):
     assert "--build" in repo.compare(*OUTER, status=3).stderr
 
 
+@pytest.mark.slow
 def test_a_benchmark_that_runs_on_one_side_is_listed(repo):
     repo.commit({"lib.py": WORK.format(500)})
     repo.write(

@@ -22,6 +22,7 @@ def outer(tmp_path, cli):
     return make
 
 
+@pytest.mark.slow
 def test_a_shallow_submodule_is_named_with_its_fetch(outer):
     repo = outer("--depth=1")
     said = repo.gate(status=2).stderr
@@ -31,6 +32,7 @@ def test_a_shallow_submodule_is_named_with_its_fetch(outer):
 
 
 @pytest.mark.parametrize("is_worktree", [False, True])
+@pytest.mark.slow
 def test_from_a_hook_with_submodules(outer, is_worktree):
     repo = outer()
     variables = {"GIT_DIR": str(repo.root / ".git")} if is_worktree else {}

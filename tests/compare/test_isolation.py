@@ -37,6 +37,7 @@ def test_a_logging_level_is_one_sides_alone(repo):
     assert ratio(repo.gate()) > 5
 
 
+@pytest.mark.slow
 def test_a_busy_thread_is_its_own_sides_cost(repo):
     spin = "import threading\ndef spin():\n    while True: pass\nthreading.Thread(target=spin, daemon=True).start()\n"
     edit(repo, WORK.format(500), WORK.format(500) + spin)
@@ -80,6 +81,7 @@ def test_where_forking_is_unsafe_the_sides_share_the_caller_and_say_so(monkeypat
     ],
     ids=["lock", "blocking lock", "port"],
 )
+@pytest.mark.slow
 def test_sides_that_cannot_coexist_run_one_after_the_other(document, hold):
     sides = "-c", "sum(range(500))", "-c", "sum(range(5000))", "--setup", f"import os; {hold}"
     comparison = only(document("compare", *sides, budget=None)["comparisons"])
@@ -173,6 +175,7 @@ def test_replicates_overlap_only_when_they_cannot_meet(document, tmp_path, state
     assert order[::2] == order[1::2]
 
 
+@pytest.mark.slow
 def test_a_side_that_is_stopped_while_its_thread_holds_a_lock_does_not_hang_the_other(document, write):
     code = """
         import fcntl, threading, time

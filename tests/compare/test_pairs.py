@@ -32,6 +32,7 @@ def large():
     return sum(range(3000))
 
 
+@pytest.mark.slow
 def test_the_verdicts_follow_the_work():
     result = cb.compare_all(small, large, twin, lambda: sum(range(99)), threshold="30%", budget=PATIENT)
     assert [each.verdict for each in result.comparisons] == ["slower", "same", "faster"]
@@ -41,6 +42,7 @@ def test_the_verdicts_follow_the_work():
     assert slower.confidence > 1 - 0.05 / 3
 
 
+@pytest.mark.slow
 def test_a_comparison_prints_a_sentence_for_a_review():
     sentence = str(cb.compare(small, large, budget=PATIENT))
     assert re.search(r"large takes [\d.,]+% more time than small \(time \+.*95% interval", sentence)
@@ -66,6 +68,7 @@ def test_nothing_against_nothing_has_no_ratio(document):
     assert comparison["baseline"] != comparison["candidate"]
 
 
+@pytest.mark.slow
 def test_an_added_sleep_is_slower_in_time_but_not_in_cycles():
     def working():
         return sum(range(50_000))
@@ -79,6 +82,7 @@ def test_an_added_sleep_is_slower_in_time_but_not_in_cycles():
     assert by_cycles.verdict == "faster" or "unavailable" in codes(by_cycles)
 
 
+@pytest.mark.slow
 def test_an_event_as_the_metric(document):
     touch = "m = mmap.mmap(-1, {0} * mmap.PAGESIZE); m[::mmap.PAGESIZE] = b'x' * {0}; m.close()"
     statements = "-c", touch.format(10), "-c", touch.format(15), "--setup", "import mmap"
@@ -107,6 +111,7 @@ def test_a_metric_that_the_machine_lacks_is_refused(cli):
     assert "--simulate" in done.stderr
 
 
+@pytest.mark.slow
 def test_languages_mix_at_each_size_in_the_order_given(document, write):
     write("work.py", WORK)
     write(
@@ -132,6 +137,7 @@ def test_a_side_that_fails_does_not_stop_the_others(document, write):
     assert only(result["comparisons"])["candidate"] == "work.py:large"
 
 
+@pytest.mark.slow
 def test_the_gate_trips_only_on_a_certain_slowdown(cli, write, tmp_path):
     write("work.py", WORK)
     done = cli("compare", "work.py:small", "work.py:large", "--fail-above", "2 %", "-o", "out.json", status=1)

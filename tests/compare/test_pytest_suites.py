@@ -59,6 +59,7 @@ def errors(document):
 
 
 @pytest.mark.parametrize("env", [{}, ALONE], ids=["with-plugins", "without"])
+@pytest.mark.slow
 def test_every_form_of_test_is_paired(repo, env):
     ini = "[pytest]\naddopts = --benchmark-disable" + " -n2" * (not env)
     repo.commit({"lib.py": LIB.format(1000), "bench/test_it.py": FORMS, "pytest.ini": ini})
@@ -75,6 +76,7 @@ def test_every_form_of_test_is_paired(repo, env):
     assert [side["commit"] for side in document["sides"]] == [repo.git("rev-parse", "HEAD").strip()] * 2
 
 
+@pytest.mark.slow
 def test_the_gate_names_only_the_test_that_changed(repo):
     repo.commit(
         {"lib.py": LIB.format(500), "test_it.py": ONE + "def test_steady(benchmark): benchmark(lib.steady)\n"}
@@ -97,6 +99,7 @@ FAULTS = {
 
 
 @pytest.mark.parametrize(("fault", "message"), FAULTS.values(), ids=FAULTS)
+@pytest.mark.slow
 def test_a_fault_costs_only_what_it_touches(repo, fault, message):
     files = {
         "lib.py": WORK.format(500),
@@ -113,6 +116,7 @@ def test_a_fault_costs_only_what_it_touches(repo, fault, message):
 
 
 @pytest.mark.parametrize("at", ["baseline", "candidate"])
+@pytest.mark.slow
 def test_a_test_that_one_side_skips_cannot_pass(repo, at):
     skips = "import pytest\ndef work(): pytest.skip('no')\n"
     other = "def test_other(benchmark): benchmark(sum, range(500))\n"
@@ -157,6 +161,7 @@ def test_thread(benchmark, echo):
 """
 
 
+@pytest.mark.slow
 def test_fixtures_that_hold_a_database_a_socket_and_a_thread(repo):
     repo.commit({"test_it.py": HOLDING})
     document = repo.compare("--pytest", ".", env=ALONE)
@@ -164,6 +169,7 @@ def test_fixtures_that_hold_a_database_a_socket_and_a_thread(repo):
     assert all("separate-processes" not in codes(each) for each in document["comparisons"])
 
 
+@pytest.mark.slow
 def test_fixtures_that_collide_alternate_whole_processes(repo, tmp_path):
     fixture = f"""
 import fcntl, pytest
@@ -179,6 +185,7 @@ def lock():
     assert comparison["ratio"]["value"] > 2 and "separate-processes" in codes(comparison)
 
 
+@pytest.mark.slow
 def test_run_from_python(write, tmp_path, monkeypatch):
     source = """
         import random, time
@@ -234,6 +241,7 @@ def test_bad_input(cli, write, arguments, message):
     assert message in cli("run", *arguments, status=2).stderr
 
 
+@pytest.mark.slow
 def test_benchmarks_that_are_easy_to_miss(repo):
     source = """
 import unittest, pytest, lib
@@ -262,6 +270,7 @@ def test_late(request):
 @pytest.mark.parametrize(
     "changed", ["tests/speed/test_it.py", "tests/conftest.py", "conftest.py", "tests/calls.txt"]
 )
+@pytest.mark.slow
 def test_both_sides_get_the_same_workload(repo, changed):
     fixture = "@pytest.fixture\ndef {}(): return {}\n"
     files = {
@@ -280,6 +289,7 @@ def test_both_sides_get_the_same_workload(repo, changed):
     assert document["comparisons"][0]["ratio"]["value"] > 2 and codes(document) == ["shared-file"]
 
 
+@pytest.mark.slow
 def test_a_conftest_that_is_the_code_under_test_is_each_sides_own(repo):
     conftest = "import pytest\n" + WORK + "@pytest.fixture\ndef job(): return work\n"
     test = "def test_it(benchmark, job): benchmark(job)\n"
@@ -289,6 +299,7 @@ def test_a_conftest_that_is_the_code_under_test_is_each_sides_own(repo):
     assert document["comparisons"][0]["ratio"]["value"] > 2 and codes(document) == ["own-file"]
 
 
+@pytest.mark.slow
 def test_a_test_that_the_working_tree_lacks_is_listed(repo):
     both = ONE + "def test_gone(benchmark): benchmark(lib.work)\n"
     repo.commit({"lib.py": WORK.format(500), "test_it.py": both})
@@ -299,6 +310,7 @@ def test_a_test_that_the_working_tree_lacks_is_listed(repo):
     assert (gate["outcome"], gate["not_compared"]) == ("undecided", ["test_it.py::test_gone"])
 
 
+@pytest.mark.slow
 def test_a_revision_in_another_environment(repo):
     repo.commit({"lib.py": WORK.format(500), "test_it.py": "import jinja2\n" + ONE})
     repo.write({"lib.py": WORK.format(8000)})

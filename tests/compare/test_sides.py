@@ -35,6 +35,7 @@ def environment(folder, turns, python=sys.executable):
 @pytest.mark.parametrize(
     "target", [["bench.py"], ["--setup", "import lib", "-c", "lib.work()"], ["--asv", "suite"]]
 )
+@pytest.mark.slow
 def test_environments_that_differ_in_a_dependency(cli, write, tmp_path, target):
     old, new = environment(tmp_path / "old env", 500), environment(tmp_path / "new env", 4000)
     write("bench.py", BENCH)
@@ -48,6 +49,7 @@ def test_environments_that_differ_in_a_dependency(cli, write, tmp_path, target):
     assert sorted(old.rglob("*")) == before
 
 
+@pytest.mark.slow
 def test_the_current_folder_may_not_hide_what_the_environments_differ_in(cli, write, tmp_path):
     for name, turns in (("old", 500), ("same", 500), ("new", 4000)):
         environment(tmp_path / name, turns)
@@ -57,6 +59,7 @@ def test_the_current_folder_may_not_hide_what_the_environments_differ_in(cli, wr
     assert json.loads(cli(*command, "same", "--json").stdout)["comparisons"]
 
 
+@pytest.mark.slow
 def test_another_version_of_python_gets_a_core_of_its_own(document, tmp_path):
     version = "3.12" if sys.version_info[:2] == (3, 13) else "3.13"
     if not (python := find_python(version)):

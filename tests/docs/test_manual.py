@@ -41,6 +41,7 @@ def runnable(page):
 
 
 @pytest.mark.parametrize("page", [page for page in PAGES if runnable(page)], ids=lambda page: page.name)
+@pytest.mark.slow
 def test_the_examples_run(page, tmp_path):
     shutil.copytree(ROOT / "examples", tmp_path / "examples")
     path = os.pathsep.join([os.path.dirname(sys.executable), os.environ["PATH"]])

@@ -56,6 +56,7 @@ def test_two_ranks_print_and_save_once(mpirun, two_cpus, cpus_option, tmp_path):
     assert len(document["link_summary"]["sweeps"]) == 1
 
 
+@pytest.mark.slow
 def test_more_ranks_give_a_matrix_in_plain_text(mpirun, tmp_path):
     done = mpirun(3, *PONG, "-o", "out.json", env={"TERM": "xterm-256color"})
     result = cb.load(tmp_path / "out.json")
@@ -65,6 +66,7 @@ def test_more_ranks_give_a_matrix_in_plain_text(mpirun, tmp_path):
     assert done.stdout.count("between ranks") == 1 and "\x1b" not in done.stdout
 
 
+@pytest.mark.slow
 def test_the_function_twice_in_one_job(mpirun, tmp_path):
     program = """
 import os, cyclebench as cb
@@ -89,6 +91,7 @@ def test_rank_0_alone_reports_an_error(mpirun, ranks, options, env, status, caus
     assert mpirun(ranks, *PONG, *options, status=status, env=env).stderr.count(cause) == 1
 
 
+@pytest.mark.slow
 def test_a_stopped_rank_is_an_error(mpirun):
     program = """
 import os, signal

@@ -54,6 +54,7 @@ def build(folder, sanitizer, ring=RING):
 
 
 @pytest.mark.parametrize("sanitizer", ["thread", "address,undefined"])
+@pytest.mark.slow
 def test_ring_and_line_are_clean_under_a_sanitizer(tmp_path, sanitizer):
     program = build(tmp_path, sanitizer)
     for size, ring_bytes, count in SESSIONS:

@@ -23,6 +23,7 @@ def test_the_defaults(cli, two_cpus):
     assert link["bytes_per_s"]["value"] == pytest.approx(240e9 / link["stream_ns"]["value"])
 
 
+@pytest.mark.slow
 def test_every_local_transport_in_one_table_with_an_exact_count(cli, two_cpus, tmp_path):
     names, cpus = ["ring", "line", "pipe", "unix", "tcp"], two_cpus[::-1]
     options = ["--count", "1_003", "--cpus", f"{cpus[0]},{cpus[1]}", "-o", "out.json"]
@@ -54,6 +55,7 @@ def test_one_message(two_cpus):
     assert "few-replicates" in [notice.code for notice in link.notices]
 
 
+@pytest.mark.slow
 def test_a_sweep_up_to_the_size_of_the_ring(two_cpus, three_replicates):
     result = cb.pong(["ring", "pipe"], sizes="1M,1,57")
     assert [link.size for link in result.links] == [1, 57, 1 << 20] * 2

@@ -60,6 +60,7 @@ def test_python_objects_are_counted_once_whatever_their_size(document):
     assert counts(large)[:2] == [pytest.approx(100, abs=2), pytest.approx(100 * 10_000, abs=100)]
 
 
+@pytest.mark.slow
 def test_a_temporary_array_trips_a_gate_on_the_peak(document):
     setup = "import numpy; x = numpy.ones(1 << 20)"
     sides = "-c", "x.sum(); bytes(9999)", "-c", "(x + 1).sum(); bytes(9999)"
@@ -80,6 +81,7 @@ def test_a_temporary_array_trips_a_gate_on_the_peak(document):
 
 
 @pytest.mark.parametrize(("more", "outcome"), [(0, "passed"), (1, "failed")])
+@pytest.mark.slow
 def test_counts_that_repeat_are_compared_exactly(document, write, more, outcome):
     source = "#include <stdlib.h>\nvoid bench_it(void) { for (int i = 0; i < %d; i++) "
     source += "{ void *volatile p = malloc(8); free(p); } }"

@@ -52,6 +52,7 @@ def tops(document):
 
 
 @pytest.mark.parametrize("version", ["3.11", "3.12", "3.13"])
+@pytest.mark.slow
 def test_python_functions_and_what_they_call(document, write, version):
     is_ours = sys.version.startswith(version)
     if not (python := is_ours or find_python(version)):
@@ -105,6 +106,7 @@ def test_cxx_names_and_exceptions(document, write):
     assert tops(document("run", "it.cpp", "--profile"))["bench_it"]["function"] == "lexer::spin<long>"
 
 
+@pytest.mark.slow
 def test_stripped_libraries_give_offsets_and_match_only_as_a_whole(document, write, tmp_path):
     spin = "static __attribute__((noinline)) long spin(long x) { for (int i = 0; i < %d; i++) x = x * x + i; return x; }\n"
     for name, source in (("old", spin % 9999), ("new", "int pad(int x) { return x / 7; }\n" + spin % 99999)):
@@ -137,6 +139,7 @@ SUITES = {
 
 
 @pytest.mark.parametrize("target", SUITES.values(), ids=SUITES)
+@pytest.mark.slow
 def test_the_cause_across_revisions_whose_lines_have_moved(repo, target):
     tests = "import lib\ndef test_it(benchmark): benchmark(lib.work)\n"
     tests += "def test_rounds(benchmark): benchmark.pedantic(lib.work, rounds=1000)\n"
@@ -162,6 +165,7 @@ def test_the_cause_across_revisions_whose_lines_have_moved(repo, target):
         ]
 
 
+@pytest.mark.slow
 def test_a_failure_of_the_profile_leaves_the_verdict(document, write):
     write(
         "it.py",
@@ -173,6 +177,7 @@ def test_a_failure_of_the_profile_leaves_the_verdict(document, write):
 
 
 @pytest.mark.skipif(not shutil.which("valgrind"), reason="needs Valgrind")
+@pytest.mark.slow
 def test_simulated_causes_are_exact(document, write):
     source = """
         __attribute__((noinline)) void steady(void) { __asm__ volatile(".rept 50\\nnop\\n.endr"); }
@@ -195,6 +200,7 @@ def test_simulated_causes_are_exact(document, write):
     assert comparison["unexplained"]["value"] == 0
 
 
+@pytest.mark.slow
 def test_live_callables():
     def slow():
         for _ in range(20_000):
@@ -211,6 +217,7 @@ def test_a_wait_that_starts_again_after_each_signal_still_ends(document, write):
     assert "select" in tops(document("run", "it.c", "--profile"))["bench_it"]["function"]
 
 
+@pytest.mark.slow
 def test_a_call_that_reaches_several_built_ins_on_one_side_blames_none_of_them(repo):
     lib = "import zlib\nDATA = bytes(99_999)\ndef work():\n    for step in STEPS:\n        step(DATA)\nSTEPS = [{}]\n"
     repo.commit({"lib.py": lib.format("zlib.crc32, zlib.compress"), "benchmarks/b.py": BENCH})

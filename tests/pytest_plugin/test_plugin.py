@@ -148,6 +148,7 @@ def test_interrupt():
     assert "interrupted" in [each.code for each in result.notices]
 
 
+@pytest.mark.slow
 def test_the_cyclebench_fixture_gives_a_verdict(suite):
     source = """
 def test_verdict(cyclebench):
@@ -177,6 +178,7 @@ def test_fixture_works_all_the_same(cyclebench):
     done.stdout.no_fnmatch_line("*= cyclebench =*")
 
 
+@pytest.mark.slow
 def test_xdist_gathers_the_results_and_says_what_is_not_valid(suite):
     source = "@pytest.mark.parametrize('n', range(3))\ndef test_it(benchmark, n): benchmark(wait)"
     done, result = suite(source, "-n2", "--benchmark-group-by=func,param:n", plugins=["xdist", "benchmark"])

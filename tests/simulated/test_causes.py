@@ -20,6 +20,7 @@ def comparison(new, seed):
     return jobs.compare(Body.of(COSTS), Body.of(new), NOISE, seed, profile=True)[0].comparisons[0]
 
 
+@pytest.mark.slow
 def test_identical_code_has_no_cause():
     assert sum(bool(comparison(COSTS, seed).causes) for seed in range(40)) <= 1
 

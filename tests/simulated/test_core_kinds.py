@@ -30,6 +30,7 @@ def distort(monkeypatch):
 
 
 @pytest.mark.parametrize(("share", "expected"), [(0.6, 1), (1.1, SLOWER)])
+@pytest.mark.slow
 def test_samples_from_another_kind_of_core(distort, share, expected):
     multiply = SLOW_MULTIPLY_CYCLES / MULTIPLY_CYCLES
     distort(

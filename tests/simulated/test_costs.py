@@ -76,6 +76,7 @@ def test_intervals_hold_a_cost_in_a_minority_of_calls(kind, body):
     assert sum(each.low <= body.mean_cycles <= each.high for each in figures) >= 28
 
 
+@pytest.mark.slow
 def test_a_cost_that_comes_once_in_a_thousand_long_calls_does_not_pass_a_gate():
     for seed in range(5):
         result, _ = compare(

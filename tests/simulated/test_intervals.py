@@ -15,6 +15,7 @@ def holds(figure, truth):
 
 
 @pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.slow
 def test_a_figures_interval_holds_the_true_cost(kind):
     figures = [run(LOOP, KINDS[kind], seed, budget=0.25)[0].cycles for seed in range(RUNS)]
     assert sum(holds(each, LOOP.cycles) for each in figures) >= 0.93 * RUNS
@@ -22,6 +23,7 @@ def test_a_figures_interval_holds_the_true_cost(kind):
 
 
 @pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.slow
 def test_identical_code_is_called_different_once_in_a_hundred_at_most(kind):
     found = [
         compare(LOOP, LOOP, KINDS[kind], seed, 0.005, budget=0.22)[0].comparisons[0] for seed in range(RUNS)

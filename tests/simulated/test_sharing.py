@@ -29,6 +29,7 @@ def test_a_run_that_is_shared_throughout_is_flagged_and_reaches_down_to_the_trut
     assert trials or host.started == 6, "workers that met a shared core try again, and no more are started"
 
 
+@pytest.mark.slow
 def test_a_few_quiet_moments_give_the_figure():
     found = [run(LOOP, Noise(busy_share=0.97, busy_spell_s=0.3), seed)[0] for seed in range(20)]
     assert all(
@@ -38,6 +39,7 @@ def test_a_few_quiet_moments_give_the_figure():
 
 
 @pytest.mark.parametrize("seed", range(5))
+@pytest.mark.slow
 def test_sides_that_a_sibling_slows_unequally_get_the_ratio_of_an_idle_core(seed):
     chain = Body(1.2 * LOOP.cycles, feels_sibling=False)
     (comparison,) = compare(LOOP, chain, Noise(busy_share=0.6), seed)[0].comparisons

@@ -73,6 +73,7 @@ def test_each_turn_of_a_two_instruction_loop_adds_exactly_two(simulate, tmp_path
     assert not list(odd.iterdir())
 
 
+@pytest.mark.slow
 def test_a_walk_misses_the_l2_once_a_line_only_when_it_does_not_fit(simulate, l2):
     sizes = l2.size_bytes // 2, l2.size_bytes * 4
     events = "l2-misses,L1-dcache-load-misses,cycles,instructions:k"
@@ -90,6 +91,7 @@ def test_a_walk_misses_the_l2_once_a_line_only_when_it_does_not_fit(simulate, l2
     assert "unavailable" in codes(benchmark)
 
 
+@pytest.mark.slow
 def test_python_counts_leave_out_the_set_up_and_note_system_calls(simulate, tmp_path):
     (tmp_path / "work.py").write_text(
         "import os, cyclebench as cb\n"
@@ -102,12 +104,14 @@ def test_python_counts_leave_out_the_set_up_and_note_system_calls(simulate, tmp_
     assert "user-only" in codes(document["benchmarks"][0])
 
 
+@pytest.mark.slow
 def test_python_counts_do_not_depend_on_the_holes_in_the_heap(simulate):
     setup = "kept = [float(i) for i in range(size)][::2]"
     clean, holed = values(simulate("run", "-c", "sum(range(1000))", "--setup", setup, "--size", "1,5000"))
     assert holed == pytest.approx(clean, rel=0.0025)
 
 
+@pytest.mark.slow
 def test_failures_are_named_and_the_rest_is_kept(simulate):
     crash, unknown, fine = simulate("run", "native.c", "native.c:loop", "--size", "3000", status=3)[
         "benchmarks"
@@ -117,6 +121,7 @@ def test_failures_are_named_and_the_rest_is_kept(simulate):
     assert (fine["status"], unknown["status"], unknown["counters"]) == ("ok", "failed", {})
 
 
+@pytest.mark.slow
 def test_compare_is_exact_and_gates(simulate):
     document = simulate(
         "compare", "--asm", "nop; nop", "--asm", "nop; nop; nop", "--fail-above", "40%", status=1
@@ -127,6 +132,7 @@ def test_compare_is_exact_and_gates(simulate):
     assert (values(document), comparison["difference"]["value"]) == ([2, 3], 1)
 
 
+@pytest.mark.slow
 def test_compare_with_a_revision_counts_each_sides_own_code(simulate, tmp_path):
     (tmp_path / "library.py").write_text("def work(): return sum(range(100))\n")
     (tmp_path / "bench.py").write_text("import library\ndef bench_work(): library.work()\n")
@@ -139,6 +145,7 @@ def test_compare_with_a_revision_counts_each_sides_own_code(simulate, tmp_path):
     assert 1.03 < comparison["ratio"]["value"] < 1.12
 
 
+@pytest.mark.slow
 def test_the_memory_suite_gives_misses_per_load(simulate, l2):
     document = simulate("run", "memory", "--size", f"4K,{l2.size_bytes // 2},{l2.size_bytes * 4}")
     assert values(document, "l1d-misses") == pytest.approx([0, 1, 1], abs=0.01)

@@ -37,6 +37,7 @@ def returned(document):
 
 
 @pytest.mark.parametrize("compiler", COMPILERS)
+@pytest.mark.slow
 def test_ordinary_cxx(document, returned, cli, write, compiler):
     write("t.cpp", CXX)
     found = document("run", "t.cpp", "--cc", compiler)["benchmarks"]
@@ -187,6 +188,7 @@ def test_a_release_configuration_wins(document, write, tmp_path):
     assert benchmark["returned"] == "201" and "several-configurations" in codes(benchmark)
 
 
+@pytest.mark.slow
 def test_borrowed_definitions_cannot_pass_a_changed_build_file(cli, tmp_path):
     repo = Repo(tmp_path / "project", cli)
     repo.commit({**PROJECT, "CMakeLists.txt": "add_compile_definitions(SCALE=1)"})

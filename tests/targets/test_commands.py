@@ -55,6 +55,7 @@ def value(benchmark, event):
     return benchmark["counters"][event]["value"]
 
 
+@pytest.mark.slow
 def test_a_commands_figures_hold_nothing_of_ours(run, spin):
     small, large = (
         run(f"./spin 1000 {size}", "--events", "page-faults", budget=None) for size in (0, 1 << 25)
@@ -79,6 +80,7 @@ def test_a_sleep_is_in_the_time_and_not_in_the_cycles(run):
     assert not benchmark["cycles"] or benchmark["cycles"]["value"] < 40e6
 
 
+@pytest.mark.slow
 def test_threads_and_children_are_summed_and_left_unpinned(run, document, spin):
     turns = 5_000_000
     alone = value(run(f"./spin {turns} 0", budget=0.5), "cpu-time")
@@ -97,6 +99,7 @@ def test_threads_and_children_are_summed_and_left_unpinned(run, document, spin):
         assert bool(each["cycles"]) == bool(found[0]["cycles"])
 
 
+@pytest.mark.slow
 def test_a_gate_on_commands(document, spin):
     sides = "--command", "./spin 500000 0", "--command", "./spin 5000000 9000000"
     for metric in ("time", "cpu-time", "peak-bytes"):
@@ -190,6 +193,7 @@ def repo(tmp_path, cli, monkeypatch):
     return Repo(tmp_path / "project", cli)
 
 
+@pytest.mark.slow
 def test_each_revision_runs_its_own_program(repo):
     repo.commit({"spin.c": SPIN.replace("atol(words[1])", "100000"), ".gitignore": "spin"})
     repo.write({"spin.c": SPIN.replace("atol(words[1])", "9000000")})
@@ -212,6 +216,7 @@ def test_a_build_that_installs_both_sides_to_one_place_passes_no_gate(repo, tmp_
     assert "outside both sides' copies" in str(done)
 
 
+@pytest.mark.slow
 def test_each_revision_runs_its_own_python_code(repo):
     repo.commit({"src/app/__init__.py": "", "src/app/__main__.py": ""})
     repo.write({"src/app/__main__.py": "import time; time.sleep(0.3)"})
@@ -246,6 +251,7 @@ def test_the_export_for_hyperfines_readers(cli, tmp_path):
     }
 
 
+@pytest.mark.slow
 def test_a_program_that_git_ignores_is_not_lent_or_overwritten(repo):
     repo.commit({"spin.c": SPIN, "run": "#!/bin/sh\nexec bin/spin 0 0", ".gitignore": "/bin\n/out"})
     for folder in ("bin", "out"):
@@ -291,6 +297,7 @@ def test_children_that_it_does_not_wait_for(run, spin):
     ],
     ids=["pool", "fork server"],
 )
+@pytest.mark.slow
 def test_a_body_that_waits_for_children_that_live_on_has_no_cycles(document, write, source):
     imports = "from concurrent.futures import ProcessPoolExecutor; from multiprocessing import get_context"
     write("pool.py", f"import time; {imports}\n{source}")

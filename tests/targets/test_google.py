@@ -45,6 +45,7 @@ def programs(tmp_path_factory):
     return found
 
 
+@pytest.mark.slow
 def test_every_kind_of_benchmark(document, programs):
     found = {each["id"]: each for each in document("run", "--gbench", programs[0], status=3)["benchmarks"]}
     ns = {name: each["ns"]["value"] for name, each in found.items() if each["ns"]}
@@ -69,6 +70,7 @@ def test_two_programs_are_two_sides_and_leave_no_files(document, programs, tmp_p
     assert [each["ratio"]["value"] for each in result["comparisons"]] == [pytest.approx(1.1, rel=1e-4)]
 
 
+@pytest.mark.slow
 def test_two_revisions(cli, tmp_path):
     repo = Repo(tmp_path / "project", cli)
     repo.commit({"it.cpp": SOURCE.replace("SECONDS", "1e-3")})

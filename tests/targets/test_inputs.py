@@ -131,6 +131,7 @@ def test_a_function_that_bears_only_the_first_content_still_runs(run):
 
 
 @pytest.mark.skipif(not shutil.which("valgrind"), reason="needs Valgrind")
+@pytest.mark.slow
 def test_the_simulator_counts_no_renewing(run):
     source = "long bench_it(const uint8_t *data, size_t size) { long s = 0; while (size--) s = s * 3 + *data++; return s; }"
     auto, varied = (run(source, "--simulate", *more, budget=None) for more in ((), ("--inputs", "varied")))
@@ -277,6 +278,7 @@ long bench_owns(std::vector<std::unique_ptr<int>> &owners) { return owners.size(
 
 
 @pytest.mark.parametrize("compiler", ["g++", "clang++"])
+@pytest.mark.slow
 def test_a_container_that_a_set_up_returns_is_restored(document, write, compiler):
     if not shutil.which(compiler):
         pytest.skip(f"needs {compiler}")
