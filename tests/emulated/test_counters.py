@@ -76,7 +76,7 @@ def test_twelve_events_are_scaled_and_say_so(seen):
 def test_a_group_that_never_ran_is_null(seen):
     values = list(seen["twelve briefly"]["values"].values())
     assert values.count(None) == 6 and 0 not in values
-    assert "no hardware counter was free" in seen["twelve briefly"]["notices"]["unavailable"]
+    assert "never got a hardware counter" in seen["twelve briefly"]["notices"]["unavailable"]
 
 
 def test_twelve_events_are_planned_as_two_passes(seen):
