@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     Inputs = Literal["same", "varied", "cold", "auto", "restored", "left"]
     """The last two are for `auto` to try: the first content each time, and the content that the last call left."""
     Counted = Literal["thread", "launches", "nothing"]
-    FirstCall = Literal["", "spent", "changed", "imported"]
+    FirstCall = Literal["", "spent", "changed", "moved", "imported"]
 
     class Harness(Protocol):
         """What a suite's framework calls. Each case, and the final None, gets one `end_case` or `fail`."""

@@ -70,7 +70,15 @@ class FirstCallWatch:
         }
         if "spent" in found or any(map(_is_exhausted, self._objects)):
             return "spent"
-        return "changed" if "changed" in found else "imported" if self._imported else ""
+        return (
+            "changed"
+            if "changed" in found
+            else "moved"
+            if "moved" in found
+            else "imported"
+            if self._imported
+            else ""
+        )
 
 
 def _attributes(holder: Any) -> Iterable[object]:
@@ -119,10 +127,8 @@ def _change(value: Any, before: Any, after: Any) -> FirstCall:
     """For something that the first call changed, and no later one."""
     if type(value).__name__ == _CACHED:
         return "spent"
-    if (
-        None in (before, after) or type(before) is int
-    ):  # A stream is at its end, but a call may first rewind it.
-        return "changed"
+    if None in (before, after) or type(before) is int:
+        return "moved"  # A stream is at its end. That is weak evidence, since a call may first rewind it.
     if type(before) is bytes:  # An output is written anew each time, but a sort only moves what was there.
         return "changed" if len(before) == SEEN_BYTES else "spent" if sorted(before) == sorted(after) else ""
     if before[0] == after[0]:
