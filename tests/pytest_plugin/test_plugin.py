@@ -148,6 +148,23 @@ def test_interrupt():
     assert "interrupted" in [each.code for each in result.notices]
 
 
+@pytest.mark.parametrize("name", ["SIGTERM", "SIGHUP"])
+def test_a_signal_keeps_the_finished_results(suite, name):
+    source = f"""
+import signal
+
+def test_finished(benchmark):
+    benchmark.pedantic(wait, rounds=3)
+
+def test_ended():
+    signal.raise_signal(signal.{name})
+"""
+    done, result = suite(source)
+    assert done.ret == pytest.ExitCode.INTERRUPTED
+    assert list(by_name(result)) == ["test_finished"]
+    assert "interrupted" in [each.code for each in result.notices]
+
+
 @pytest.mark.slow
 def test_the_cyclebench_fixture_gives_a_verdict(suite):
     source = """
