@@ -62,6 +62,7 @@ def test_a_c_file_needs_no_signature_on_macos(target, tmp_path, monkeypatch):
     if not importlib.util.find_spec("ziglang"):
         missing("zig is missing; run `make test-emulated`, or `pip install ziglang`")
     monkeypatch.setenv("ZIG_GLOBAL_CACHE_DIR", str(CACHE / "zig"))
+    monkeypatch.chdir(tmp_path)  # For a macOS target, `zig cc --version` writes an empty a.o.
     source = tmp_path / "it.c"
     source.write_text(
         "#include <stdint.h>\n#include <stddef.h>\nstatic int state;\nvoid setup_sum(size_t size) { state = 1; }\n"
