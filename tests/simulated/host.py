@@ -27,6 +27,10 @@ class Body:
     late: tuple[int, float] = (0, 0.0)
     """After so many calls, each costs this much more."""
     first_call_s: float = 0.0
+    set_up_s: float = 0.0
+    """Untimed, before each call."""
+    cold_calls: int = 0
+    """So many calls in each process cost three times as much."""
     growth: float = 0.0
     """The cycles that each call adds to the next."""
     load_s: float = 0.0
@@ -141,8 +145,8 @@ class SimulatedWorkers:
             self.replies = {side: Profiled(self.stacks.pop(side), {}, {})}
         elif isinstance(request, Load):
             first_s = body.first_call_s + body.cycles / 3e9
-            self.ready_s, self.calls[side] = self.ready_s + body.load_s + first_s, 1
-            loaded = Loaded(1, 1 << 32, False, False, False, 0.005, first_s * HZ, 0, 1)
+            self.ready_s, self.calls[side] = self.ready_s + body.load_s + body.set_up_s + first_s, 1
+            loaded = Loaded(1, 1 << 32, False, False, bool(body.set_up_s), 0.005, first_s * HZ, 0, 1)
             self.replies = Failure(side, Raised("ValueError: oops")) if body.fails else {side: loaded}
         else:
             self.replies = {side: Reported(Outcome(), 1 << 24, False, body.uses_files)}
@@ -170,7 +174,7 @@ class SimulatedWorkers:
     def _cycles(self, side, first, calls):
         """Of the calls that follow the `first` that it has made."""
         body, slow_calls = self.bodies[side], self.host.noise.slow_start_s * 1e9 / self.cycles[side]
-        cycles = self.cycles[side] * (calls + 2 * np.clip(slow_calls - first, 0, calls))
+        cycles = self.cycles[side] * (calls + 2 * np.clip(slow_calls + body.cold_calls - first, 0, calls))
         cycles = cycles + body.late[1] * np.clip(first + calls - body.late[0], 0, calls)
         cycles = cycles + body.growth * calls * (first + calls / 2)
         if body.every:
@@ -182,10 +186,11 @@ class SimulatedWorkers:
         host, random, any_request = self.host, self.host.random, next(iter(requests.values()))
         per_turn, sides = any_request.samples_per_turn, any_request.round_length
         for side, request in requests.items():
-            batches = -(
-                -request.warm_up_ticks // (self._cycles(side, self.calls[side], request.loops) * HZ / 3e9)
-            )
+            set_up_s = self.bodies[side].set_up_s * request.loops
+            batch_s = self._cycles(side, self.calls[side], request.loops) / 3e9 + set_up_s
+            batches = -(-request.warm_up_ticks // (batch_s * HZ))
             self.ready_s += self._cycles(side, self.calls[side], int(batches) * request.loops) / 3e9
+            self.ready_s += batches * set_up_s
             self.calls[side] += int(batches) * request.loops
         owners = np.repeat(np.frombuffer(any_request.schedule, np.uint8)[sides:], per_turn)
         switched = np.diff(owners, prepend=any_request.schedule[sides - 1]) != 0
@@ -203,7 +208,9 @@ class SimulatedWorkers:
                 + LOOP_CYCLES * request.loops
                 + BATCH_CYCLES
             )
-            untimed[own] = rewarm * self.cycles[side]
+            untimed[own] = (
+                rewarm * self.cycles[side] + (rewarm + request.loops) * self.bodies[side].set_up_s * 3e9
+            )
         effects = effects_of(host.noise, random, self.ready_s, cycles)
         for side in requests:
             if not self.bodies[side].feels_sibling:

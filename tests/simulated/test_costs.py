@@ -32,6 +32,14 @@ def test_the_candidate_is_judged_against_the_baseline():
     assert comparison.difference.value == pytest.approx(0.01 * CALL, rel=0.03)
 
 
+def test_a_short_call_is_warmed_up_however_slow_its_set_up():
+    cold, warm = Body(CALL, set_up_s=0.1, cold_calls=2), Body(CALL, set_up_s=0.1)
+    cycles = run(cold)[0].cycles
+    assert cycles == run(warm)[0].cycles and cycles.low < CALL < cycles.high
+    (comparison,) = compare(cold, warm)[0].comparisons
+    assert comparison.ratio.low < 1 < comparison.ratio.high
+
+
 @pytest.mark.parametrize("kind", ["quiet", "preemption", "coarse timer"])
 def test_a_difference_from_an_empty_body_is_as_precise_as_any(kind):
     for seed in range(5):

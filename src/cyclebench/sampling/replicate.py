@@ -203,9 +203,9 @@ class Replicates:
         await passes.count_events(
             group, measurement, sizes, {side: each.readings for side, each in taken.items()}, self._passes
         )
-        visit.sampling_s += (
-            self._host.now_s() - loaded_s - max(each.warm_up_s for each in group.loaded.values())
-        )
+        if warm_up_s := max(each.warm_up_s for each in group.loaded.values()):
+            warm_up_s = max(warm_up_s, passes.warmed_set_up_s(measurement, sizes) or 0)
+        visit.sampling_s += self._host.now_s() - loaded_s - warm_up_s
         # Watching slows a worker for good, so it comes after its last sample.
         is_checked = measurement.task.check and sizes.round_s < MAX_WATCHED_ROUND_S
         is_watched = visit.is_last and (self.overlap.needs_watching or is_checked)
