@@ -46,11 +46,15 @@ def samples_for(sizes: BatchSizes, duration_s: float) -> int:
     return max(round(duration_s / sizes.round_s), MIN_SAMPLES if sizes.round_s < 1e-3 else 1)
 
 
-def warmed_set_up_s(measurement: Measurement, sizes: BatchSizes) -> float | None:
-    """The set-up for a round of warm-up, or None if the calls themselves are so long that they need no warm-up."""
-    set_up_s = sum(measurement.surveys[side].setup_ns * loops for side, loops in sizes.loops.items()) / 1e9
-    is_short = sizes.round_s - set_up_s < MAX_WARMED_S * len(sizes.loops) or min(sizes.loops.values()) > 1
-    return set_up_s if is_short else None
+def set_up_s(measurement: Measurement, sizes: BatchSizes) -> float:
+    """The part of a round that goes to untimed set-up."""
+    return sum(measurement.surveys[side].setup_ns * loops for side, loops in sizes.loops.items()) / 1e9
+
+
+def needs_warm_up(measurement: Measurement, sizes: BatchSizes) -> bool:
+    """Whether the calls themselves are short, however slow their set-up."""
+    calls_s = sizes.round_s - set_up_s(measurement, sizes)
+    return calls_s < MAX_WARMED_S * len(sizes.loops) or min(sizes.loops.values()) > 1
 
 
 async def take_samples(
@@ -58,7 +62,7 @@ async def take_samples(
 ) -> dict[int, Taken]:
     """The timed samples of each side in `sizes`."""
     # The warm-up comes in the same request as the samples, since a pause would undo it.
-    is_short = warmed_set_up_s(measurement, sizes) is not None
+    is_short = needs_warm_up(measurement, sizes)
     warm_up_s = max(each.warm_up_s for each in group.loaded.values()) * is_short
     # Sides that take turns warm the core for each other.
     warm_up_s /= len(sizes.loops)

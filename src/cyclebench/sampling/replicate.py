@@ -203,8 +203,10 @@ class Replicates:
         await passes.count_events(
             group, measurement, sizes, {side: each.readings for side, each in taken.items()}, self._passes
         )
-        if warm_up_s := max(each.warm_up_s for each in group.loaded.values()):
-            warm_up_s = max(warm_up_s, passes.warmed_set_up_s(measurement, sizes) or 0)
+        warm_up_s = max(each.warm_up_s for each in group.loaded.values())
+        if warm_up_s and passes.needs_warm_up(measurement, sizes):
+            # A warm-up is at least one round, with its set-up.
+            warm_up_s = max(warm_up_s, passes.set_up_s(measurement, sizes))
         visit.sampling_s += self._host.now_s() - loaded_s - warm_up_s
         # Watching slows a worker for good, so it comes after its last sample.
         is_checked = measurement.task.check and sizes.round_s < MAX_WATCHED_ROUND_S
