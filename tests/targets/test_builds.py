@@ -121,6 +121,12 @@ def test_any_change_to_what_the_compiler_read_rebuilds(returned, write, source, 
         assert returned("v.c", "--cflags", flags) == [value]
 
 
+@pytest.mark.parametrize("flag", ["-s", "-Wl,--strip-all", "-gsplit-dwarf"])
+def test_a_flag_that_strips_debug_information_hides_no_function(returned, write, flag):
+    write("v.c", "int bench_it(void) { return 7; }")
+    assert returned("v.c", f"--cflags={flag}") == ["7"]
+
+
 def test_a_new_header_that_hides_another_and_a_changed_wrapper(returned, write):
     write("v.c", "#include <sub/v.h>\nint bench_it(void) { return VALUE; }")
     write("near/sub/other.h", "")

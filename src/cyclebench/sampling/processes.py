@@ -46,7 +46,7 @@ _FIND_LENT = (
 
 _SIGNAL_REMEDIES = {
     "SIGSEGV": "it touched memory that is not its own, such as the guard page after a buffer",
-    "SIGILL": "this CPU may lack one of its instructions",
+    "SIGILL": "this CPU may lack one of its instructions, or the compiler made undefined behaviour a trap",
     "SIGKILL": "the machine may have run out of memory",
 }
 

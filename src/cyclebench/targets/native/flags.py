@@ -12,10 +12,18 @@ DEFAULT_FLAGS = ("-O2", "-falign-functions=64")
 # Hidden symbols are reached directly, as in a program, and unused functions need not link.
 LIBRARY_FLAGS = ("-w", "-fvisibility=hidden", "-ffunction-sections", "-fdata-sections")
 
+_STRIPPING_FLAGS = ("-s", "-Wl,-s", "-Wl,-S", "-Wl,--strip-all", "-Wl,--strip-debug", "-gsplit-dwarf")
+
 
 def compile_flags(options: TargetOptions) -> list[str]:
     """Ours, and then the user's, which therefore win."""
     return [*DEFAULT_FLAGS, *debug_flags(options), *options.cflags]
+
+
+def signature_flags(options: TargetOptions) -> list[str]:
+    """For the build whose debug information is read, and which is never run."""
+    kept = [flag for flag in compile_flags(options) if flag not in _STRIPPING_FLAGS]
+    return [*kept, "-g", "-gdwarf-4", "-fno-lto", "-fvisibility=hidden"]
 
 
 def debug_flags(options: TargetOptions) -> list[str]:

@@ -12,7 +12,7 @@ from cyclebench.targets.native.calls import driver_targets, with_one_line_errors
 from cyclebench.targets.native.compile_commands import project_flags
 from cyclebench.targets.native.compiler import Compiler, build_library, find_compiler
 from cyclebench.targets.native.driver import OURS, driver_source
-from cyclebench.targets.native.flags import LIBRARY_FLAGS, compile_flags, link_flags
+from cyclebench.targets.native.flags import LIBRARY_FLAGS, compile_flags, link_flags, signature_flags
 from cyclebench.targets.native.signature import VOID, Signature
 from cyclebench.targets.native.thread_locals import direct_access_flags, room_needed
 from cyclebench.targets.target import Inspect, Target, TargetOptions, selected
@@ -134,7 +134,7 @@ def _compile_for_signatures(
 ) -> Path:
     keep = ["-femit-all-decls"] if compiler.is_clang else ["-fkeep-static-functions"]
     keep += ["-fkeep-inline-functions"] if with_inline and not compiler.is_clang else []
-    flags = [*compile_flags(options), "-g", "-gdwarf-4", "-fno-lto", "-fvisibility=hidden"]
+    flags = signature_flags(options)
     links = ["-nostdlib", "-Wl,--unresolved-symbols=ignore-all"] if not compiler.is_clang else ["-nostdlib"]
     # A static object names it, to be destroyed with its library. Zig's linker defines it, and lacks the option.
     links += ["-Wl,--defsym=__dso_handle=0"] * (not compiler.is_zig)
