@@ -84,6 +84,14 @@ def test_intervals_hold_a_cost_in_a_minority_of_calls(kind, body):
     assert sum(each.low <= body.mean_cycles <= each.high for each in figures) >= 28
 
 
+@pytest.mark.parametrize("kind", ["quiet", "skylake loaded"])
+def test_a_cost_on_every_thousandth_short_call_is_in_the_figure(kind):
+    body = Body(300, 1000, 3_000_000)
+    benchmark, _ = run(body, KINDS[kind])
+    assert benchmark.cycles.value == pytest.approx(body.mean_cycles, rel=0.2)
+    assert "uneven" in codes(benchmark)
+
+
 @pytest.mark.slow
 def test_a_cost_that_comes_once_in_a_thousand_long_calls_does_not_pass_a_gate():
     for seed in range(5):
