@@ -11,7 +11,6 @@ from compare.repos import BENCH, WORK, ratio
 from helpers import codes, is_running, only, wait_until
 
 import cyclebench as cb
-from cyclebench.sampling.processes import why_not_fork
 
 CHAIN = 'int f(void) {{ int x = 1; for (int i = 0; i < {}; i++) __asm__ volatile("imul %0, %0" : "+r"(x)); return x; }}'
 CHAIN = CHAIN if platform.machine() == "x86_64" else CHAIN.replace("imul %0, %0", "mul %w0, %w0, %w0")
@@ -54,16 +53,19 @@ def test_two_libraries_with_one_symbol(document, tmp_path):
     assert 8 < ratio(result) < 12
 
 
-def test_live_callables_get_a_fork_each():
-    if reason := why_not_fork():
-        pytest.skip(reason)
-    owners = {}
-
-    def claim(name):
-        assert owners.setdefault("owner", name) == name
-
-    result = cb.compare_all(lambda: claim("old"), lambda: claim("new"), budget=0.2)
-    assert [each.status for each in result.benchmarks] == ["ok", "ok"] and not owners
+def test_live_callables_get_a_fork_each(write):
+    """In an interpreter of its own, since other tests' libraries start threads, which rule out forking."""
+    source = """
+        import cyclebench as cb
+        owners = {}
+        def claim(name):
+            assert owners.setdefault("owner", name) == name
+        result = cb.compare_all(lambda: claim("old"), lambda: claim("new"), budget=0.2)
+        print([each.status for each in result.benchmarks], owners)
+    """
+    assert (
+        subprocess.check_output([sys.executable, write("main.py", source)], text=True) == "['ok', 'ok'] {}\n"
+    )
 
 
 def test_where_forking_is_unsafe_the_sides_share_the_caller_and_say_so(monkeypatch):
