@@ -38,7 +38,7 @@ typedef struct {
 typedef struct {
     int64_t error, status, elapsed_ns, cpu_ns, system_ns, peak_bytes;
     int64_t first_thread_ns; /* -1 where the system does not say */
-    int64_t waited_ns;       /* behind other processes: the command's first thread, and this process */
+    int64_t waited_ns;       /* behind other processes: the command's first thread, and this process after its end */
     int64_t left_running;    /* whether something that it started has not ended, and so is in no total */
 } reply;
 
@@ -101,11 +101,16 @@ static void add_orphans(reply *result) {
 static reply launch(char **words, char **environment, const posix_spawn_file_actions_t *files, int own_schedstat) {
     reply result = {.first_thread_ns = -1};
     pid_t pid;
-    siginfo_t ended;
+    siginfo_t ended = {0};
     int64_t waited_ns = read_schedstat(own_schedstat, NULL), own_ns = now_ns(CLOCK_THREAD_CPUTIME_ID);
     int64_t start_ns = now_ns(CLOCK_MONOTONIC_RAW);
     if ((result.error = posix_spawnp(&pid, words[0], files, NULL, words, environment))) return result;
-    while (waitid(P_PID, (id_t)pid, &ended, WEXITED | WNOWAIT) && errno == EINTR) {}
+    waitid(P_PID, (id_t)pid, &ended, WEXITED | WNOWAIT | WNOHANG);
+    if (!ended.si_pid) {
+        /* Our wait so far has not held up a command that still runs. Counted, it would cancel the command's sleep. */
+        waited_ns = read_schedstat(own_schedstat, NULL);
+        while (waitid(P_PID, (id_t)pid, &ended, WEXITED | WNOWAIT) && errno == EINTR) {}
+    }
     result.elapsed_ns = now_ns(CLOCK_MONOTONIC_RAW) - start_ns;
     own_ns = now_ns(CLOCK_THREAD_CPUTIME_ID) - own_ns;
     result.waited_ns = read_schedstat(own_schedstat, NULL) - waited_ns;
