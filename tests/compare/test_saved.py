@@ -88,6 +88,9 @@ def test_an_undecided_gate_on_files_names_the_least_change_that_could_trip_it(cl
 
 
 def test_a_file_that_was_measured_beside_other_work_gives_no_verdict(document, save):
-    flags = [Notice("off-cpu", "Other work took its CPU in most samples."), Notice("shared-core", "")]
+    flags = [
+        Notice("off-cpu", "Other work took its CPU in most samples.", "informs"),
+        Notice("shared-core", "", "widens"),
+    ]
     result = document("compare", save("old.json", {"a": 100}), save("new.json", {"a": 598}, notices=flags))
     assert only(result["comparisons"])["verdict"] == "unresolved"

@@ -106,7 +106,7 @@ def night(day, *benchmarks, cpu="One CPU"):
 
 def named_everywhere(name):
     """A result with `name` in every field that holds a user's text."""
-    notices = [Notice("note", name)]
+    notices = [Notice("note", name, "informs")]
     texts = {
         "group": name,
         "call": name,

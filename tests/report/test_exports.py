@@ -94,7 +94,7 @@ def strict_entries(text):
 
 
 def test_cpu_time_that_was_not_measured_is_no_finite_number_in_strict_json():
-    result = Result(benchmarks=[made.benchmark(notices=[Notice("off-cpu", "It sleeps.")])])
+    result = Result(benchmarks=[made.benchmark(notices=[Notice("off-cpu", "It sleeps.", "informs")])])
     found = strict_entries(made.rendered("gbench", result))
     assert {(each["cpu_time"], each["label"]) for each in found} == {(float("inf"), "off-cpu no-cpu-time")}
 

@@ -119,7 +119,9 @@ def test_a_distribution_counts_only_the_kept_samples(show):
 
 
 def test_a_body_that_sleeps_is_drawn_in_time(show):
-    page = show(Result(benchmarks=[made.benchmark(ns=2e6, notices=[Notice("off-cpu", "It sleeps.")])]))
+    page = show(
+        Result(benchmarks=[made.benchmark(ns=2e6, notices=[Notice("off-cpu", "It sleeps.", "informs")])])
+    )
     assert all(label.endswith(" ms") for label in page.each(".histogram text"))
 
 

@@ -14,7 +14,7 @@ ROWS = {
 
 
 def across(rows=ROWS, new="working tree"):
-    noted = [Notice("note", "Said once.")]
+    noted = [Notice("note", "Said once.", "informs")]
     return Result(
         sides=[Side(name="main", commit="a" * 40), Side(name=new, commit="b" * 40, uncommitted=True)],
         benchmarks=[

@@ -2,14 +2,11 @@
 
 from typing import Literal
 
-from cyclebench.model import Benchmark, Comparison, Gate, Result
+from cyclebench.model import Benchmark, Comparison, Gate, Notice, Result
 from cyclebench.model.comparison import Outcome
 
 # A paired estimate this far above the limit is too alarming for status 0, however wide its interval is.
 ALARMING_EXCESS = 0.1
-
-DOUBTS = ("unchecked-child", "different-status")
-"""Notices that the sides may not have run what was meant."""
 
 Place = Literal["above", "below", "across", "unknown"]
 
@@ -28,8 +25,7 @@ def judge_gate(result: Result, limit: float, fail_unresolved: bool = False, is_w
     is_blind = (
         not (judged and is_whole)
         or bool(doubted)
-        or any(notice.code in DOUBTS for each in judged for notice in each.notices)
-        or any(map(was_not_judged, result.benchmarks))
+        or bool(voiding_notices(result))
         or any(
             each.ratio and each.ratio.source != "unpaired" and each.ratio.value > 1 + limit + ALARMING_EXCESS
             for each in judged
@@ -55,9 +51,19 @@ def judge_gate(result: Result, limit: float, fail_unresolved: bool = False, is_w
     )
 
 
+def voiding_notices(result: Result) -> list[Notice]:
+    """The notices that keep a gate from passing: on the result, on its benchmarks and on its comparisons."""
+    found = [
+        *result.notices,
+        *(notice for each in result.benchmarks for notice in each.notices),
+        *(notice for each in result.comparisons for notice in each.notices),
+    ]
+    return [notice for notice in dict.fromkeys(found) if notice.effect == "voids"]
+
+
 def was_not_judged(benchmark: Benchmark) -> bool:
     """Whether it should have been compared, and was not."""
-    return benchmark.status == "failed" or any(map(benchmark.has_notice, ("baseline-failed", "not-judged")))
+    return benchmark.status == "failed" or any(each.effect == "voids" for each in benchmark.notices)
 
 
 def place_of(comparison: Comparison, limit: float) -> Place:

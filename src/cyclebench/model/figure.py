@@ -4,6 +4,8 @@ from typing import Literal
 
 from msgspec import Struct
 
+Effect = Literal["informs", "widens", "voids"]
+
 
 class Figure(Struct, frozen=True):
     """A value with its 95% interval. `low` and `high` are null when there were too few replicates."""
@@ -25,3 +27,6 @@ class Notice(Struct, frozen=True):
 
     code: str
     message: str
+    effect: Effect
+    """`widens` says that an interval is wider for this reason. `voids` says that a verdict may be about the wrong
+    thing, so that no gate can pass. Any other notice `informs`."""

@@ -11,6 +11,7 @@ import msgspec
 
 from cyclebench.errors import UsageError
 from cyclebench.model.result import VERSION, Result
+from cyclebench.model.upgrade import upgrade
 
 MAX_FILE_BYTES, PIECE_BYTES = 1 << 30, 1 << 20
 
@@ -34,6 +35,8 @@ def schema() -> dict[str, object]:
     # Both have defaults, for a new result, but a file must state them.
     document["required"] = ["format", "version"]
     document["properties"]["version"] = {"type": "integer", "minimum": 1, "maximum": VERSION}
+    # Files of earlier releases have no `effect`, which `upgrade` supplies.
+    generated["$defs"]["Notice"]["required"].remove("effect")
     return {"$schema": "https://json-schema.org/draft/2020-12/schema", **generated}
 
 
@@ -65,7 +68,9 @@ def decode(data: bytes, name: str) -> Result:
         except msgspec.ValidationError:
             header = _Header()
         _check_header(header, name)
-        return msgspec.json.decode(text, type=Result)
+        document = msgspec.json.decode(text)
+        upgrade(document)
+        return msgspec.convert(document, Result)
     except UnicodeError as error:
         cut = re.search("truncated|end of data", str(error))
         raise UsageError(f"{name}: {'cut short' if cut else 'not text in UTF-8 or UTF-16'}", again) from None

@@ -115,7 +115,7 @@ class Provider(PlainData):
     """Whether it is a case of a project's suite, whose framework must be in control: `drive` then replaces `load`."""
     preloads = tuple[str, ...]()
     form = "function"
-    """How the user wrote it, which decides what advice can work: see `slow_first_call` in model/notices.py."""
+    """How the user wrote it, which decides what advice can work: see `notices.slow_first_call`."""
     launches = False
     """Whether its code runs in a program of its own."""
     static_tls_bytes = 0

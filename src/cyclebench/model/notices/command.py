@@ -1,0 +1,29 @@
+"""Notices about the command as a whole."""
+
+from cyclebench.model.figure import Notice
+
+INTERRUPTED = Notice("interrupted", "The run was stopped; only finished results are here.", "informs")
+SIZE_UNUSED = Notice(
+    "size-unused",
+    "--size had no effect, because no target takes a size. Give a function a `size` parameter, or put {size} in a "
+    "command.",
+    "informs",
+)
+BUDGET_UNUSED = Notice(
+    "budget-unused",
+    "--budget had no effect, because --simulate makes the same calls on every run.",
+    "informs",
+)
+
+
+def timebase_fallback(what_happened: str) -> Notice:
+    return Notice("timebase-fallback", what_happened, "informs")
+
+
+def unavailable(reason: str) -> Notice:
+    return Notice("unavailable", reason, "informs")
+
+
+def failed_check(subject: str, text: str, is_noise: bool) -> Notice:
+    """One of `doctor`'s."""
+    return Notice("noise" if is_noise else "unavailable", f"{subject}: {text}.", "informs")

@@ -1,0 +1,135 @@
+"""Notices about the revisions, environments and builds that are compared."""
+
+from collections.abc import Sequence
+
+from cyclebench.model.figure import Notice
+
+MAX_NAMED = 8
+
+
+def _named(names: Sequence[str]) -> str:
+    more = f" and {len(names) - MAX_NAMED} more" if len(names) > MAX_NAMED else ""
+    return ", ".join(names[:MAX_NAMED]) + more
+
+
+NO_PROJECT_CODE = Notice(
+    "no-project-code",
+    "No file of this project was seen to run, so both sides may have run the same code. Check that the benchmark "
+    "calls the project.",
+    "informs",
+)
+UNCHECKED_CHILD = Notice(
+    "unchecked-child",
+    "It starts Python with -I, -E, -S or its own PYTHONPATH, so that child may run the installed code on both "
+    "sides. The gate cannot pass until the child inherits the environment.",
+    "voids",
+)
+
+
+def only_on_side(side: str, reason: str) -> Notice:
+    return Notice(
+        "one-side-only", f"It runs only at {side}, so it is not compared: {reason.rstrip('.')}.", "informs"
+    )
+
+
+def baseline_failed(side: str) -> Notice:
+    return Notice(
+        "baseline-failed",
+        f"It could not run at {side}, so the gate cannot pass. If a revision must be built first, give --build "
+        "'COMMAND'.",
+        "voids",
+    )
+
+
+def not_judged(side: str) -> Notice:
+    return Notice(
+        "not-judged",
+        f"It ran at the baseline but not at {side}, where it still exists, so the gate cannot pass. Make it run "
+        "there, or leave it out with -k.",
+        "voids",
+    )
+
+
+SAME_ENVIRONMENT = Notice(
+    "same-environment", "Two sides are the same environment, so they run the same code.", "informs"
+)
+
+
+def own_file(name: str) -> Notice:
+    return Notice(
+        "own-file", f"{name} is itself the changed code, so each side runs its own version of it.", "informs"
+    )
+
+
+def own_benchmark(name: str, side: str, reason: str) -> Notice:
+    return Notice(
+        "own-file",
+        f"The working tree's {name} cannot run at {side} ({reason.rstrip('.')}), so each side runs its own version "
+        "of it.",
+        "informs",
+    )
+
+
+def shared_file(name: str) -> Notice:
+    return Notice(
+        "shared-file",
+        f"{name} has changed, and both sides run the working tree's version. To compare code in that file, move the "
+        "code to a file that holds no benchmarks.",
+        "informs",
+    )
+
+
+def removed(names: Sequence[str]) -> Notice:
+    return Notice(
+        "one-side-only",
+        f"The working tree no longer has {_named(names)}, so no change there is measured.",
+        "informs",
+    )
+
+
+REMOVED = "It is no longer in the working tree's benchmark files."
+"""For `unavailable`."""
+
+
+def only_at_revisions(side: str) -> Notice:
+    return Notice(
+        "not-judged",
+        f"It exists at the baseline and at {side} but was not measured, so the gate cannot pass. Check out a "
+        "revision that has it, or leave it out with -k.",
+        "voids",
+    )
+
+
+def lent_files(names: Sequence[str]) -> Notice:
+    return Notice(
+        "lent-files",
+        "Both sides use the working tree's copy of these git-ignored files, so a change in them is not measured: "
+        f"{_named(names)}.",
+        "informs",
+    )
+
+
+def borrowed_definitions(database: str, changed: str) -> Notice:
+    return Notice(
+        "not-judged",
+        f"This revision was compiled with the flags in the working tree's {database}, but {changed} has changed, so "
+        f"they may be wrong. Give --build the command that generates {database}.",
+        "voids",
+    )
+
+
+def several_configurations(database: str) -> Notice:
+    return Notice(
+        "several-configurations",
+        f"The project builds this file in several configurations, and the flags in {database} were used. To choose "
+        "others, put their compile_commands.json beside the source.",
+        "informs",
+    )
+
+
+SAME_BUILD = Notice(
+    "same-build",
+    "Two sides are the same build, because repeated --cflags are joined and only the last --cc is used. To compare "
+    "builds, name the target once and give --toolchain twice, as in --toolchain 'gcc -O2' --toolchain 'clang -O3'.",
+    "informs",
+)

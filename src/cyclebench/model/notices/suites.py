@@ -1,0 +1,34 @@
+"""Notices about pytest and asv suites, and from the pytest plugin."""
+
+from collections.abc import Sequence
+
+from cyclebench.model.figure import Notice
+
+XDIST = Notice(
+    "xdist",
+    "Measured under pytest-xdist, while other tests used the same cores and caches. Do not compare these figures "
+    "with another run's; only a comparison made within one test is valid. Run with -n 0.",
+    "informs",
+)
+TEST_FAILED = Notice("test-failed", "Its test failed, so this may be the cost of a wrong answer.", "informs")
+
+
+def ignored_options(options: Sequence[str]) -> Notice:
+    return Notice(
+        "ignored-option",
+        f"{', '.join(options)} had no effect. Use --cyclebench-json and `cyclebench report`.",
+        "informs",
+    )
+
+
+def skipped(reason: str) -> str:
+    """For `unavailable`."""
+    return f"Its suite skipped it: {reason.rstrip('.')}."
+
+
+PEDANTIC = Notice(
+    "single-process",
+    "pedantic() makes exactly the calls that you ask for, in the test's own process, so the interval leaves out "
+    "the effect of memory layout. Use benchmark(...) to include it.",
+    "informs",
+)

@@ -1,0 +1,30 @@
+"""Gives a document that an earlier release saved the fields that are now required."""
+
+from typing import Any
+
+from cyclebench.model.figure import Effect
+
+# What each code did in the releases whose notices did not state an effect. The other codes only informed.
+_EARLIER_EFFECTS: dict[str, Effect] = {
+    "baseline-failed": "voids",
+    "different-status": "voids",
+    "not-judged": "voids",
+    "unchecked-child": "voids",
+    "may-wait": "widens",
+    "separate-processes": "widens",
+    "shared-core": "widens",
+}
+
+
+def upgrade(document: dict[str, Any]) -> None:
+    """Change the parsed JSON in place. A part of the wrong shape is left for validation to report."""
+    parts = [part for value in document.values() for part in _objects_in(value)]
+    for owner in (document, *parts):
+        for notice in _objects_in(owner.get("notices")):
+            notice.setdefault("effect", _EARLIER_EFFECTS.get(str(notice.get("code")), "informs"))
+
+
+def _objects_in(value: object) -> list[dict[str, Any]]:
+    """The JSON objects in a list, or the value itself if it is one."""
+    items = value if isinstance(value, list) else [value]
+    return [item for item in items if isinstance(item, dict)]
