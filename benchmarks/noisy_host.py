@@ -14,11 +14,9 @@ from simulated.host import Body  # noqa: E402
 from simulated.jobs import compare, gate_suite, run  # noqa: E402
 from simulated.noise import RECORDINGS, Noise  # noqa: E402
 
-from cyclebench.api.comparisons import Question  # noqa: E402
-
 # The whole recordings, if they are beside the checkout; the tests keep a third of them.
 WHOLE = ROOT.parent / "shared" / "data" / "noise"
-LOOP, START_S, GATE = 570_000, 0.1, Question(fail_above=0.02)
+LOOP, START_S, GATE = 570_000, 0.1, 0.02
 UNEVEN = Body(LOOP, 10, LOOP / 2)
 
 
@@ -59,21 +57,21 @@ def main(state):
             Body(1.05 * LOOP),
             lambda _, outcome: outcome == "failed",
             100,
-            {"question": GATE},
+            {"fail_above": GATE},
         ),
         (
             "Unchanged code passes it",
             Body(LOOP),
             lambda _, outcome: outcome == "passed",
             100,
-            {"question": GATE},
+            {"fail_above": GATE},
         ),
         (
             "5% in every 10th call fails it, and reads within 1.5 points",
             UNEVEN,
             is_near,
             90,
-            {"question": GATE},
+            {"fail_above": GATE},
         ),
         ("The ratio's interval holds that 5%", UNEVEN, lambda each, _: holds(each.ratio, 1.05), 93, {}),
     ):

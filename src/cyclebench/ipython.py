@@ -9,7 +9,7 @@ from IPython.core.magic import needs_local_scope, no_var_expand
 from IPython.display import display
 
 from cyclebench.api.benchmarks import raise_if_failed, run_into
-from cyclebench.api.jobs import Job, target_options_from
+from cyclebench.api.keywords import new_request
 from cyclebench.errors import CyclebenchError, UsageError
 from cyclebench.model import Benchmark, Result
 from cyclebench.targets.python import statement_target
@@ -54,8 +54,8 @@ def parse_line(line: str) -> tuple[str, dict[str, Any], str]:
 def measure(statement: str, setup: str, namespace: dict[str, Any], options: dict[str, Any]) -> Result:
     if not statement.strip():
         raise UsageError("there is no statement to measure", "write it as %cyclebench sorted(data)")
-    result, sizes = Result(), target_options_from({}, options.pop("size", None))
-    run_into(result, Job([statement_target(statement.strip("\n"), setup, namespace)], options, sizes))
+    result, target = Result(), statement_target(statement.strip("\n"), setup, namespace)
+    run_into(result, new_request("run", [target], sizes=options.pop("size", None), **options))
     raise_if_failed(result)
     return result
 

@@ -85,7 +85,7 @@ def test_one_environment_twice_is_noticed(document):
         (["run", "--python", "absent"], "no interpreter"),
         (["run", "--python", "/bin/true"], "does not answer"),
         (["run", *["--python", sys.executable] * 2], "use compare"),
-        (["compare", "--git", "a", *["--python", sys.executable] * 2], "not from both"),
+        (["compare", "--git", "a", *["--python", sys.executable] * 2], "the sides come from only one"),
         (["compare", *["--git", "a"] * 3], "bisect"),
     ],
 )

@@ -6,12 +6,12 @@ import subprocess
 
 import pytest
 
-from cyclebench.api.jobs import Job
-from cyclebench.api.kernel import record_in_kernel
+from cyclebench.api.benchmarks import run_into
+from cyclebench.api.keywords import new_request
 from cyclebench.errors import UsageError
 from cyclebench.model import Result
 from cyclebench.runners.kernel.kbuild import find_toolchain
-from cyclebench.targets.target import Statement, TargetOptions
+from cyclebench.targets.target import Statement
 
 
 @pytest.mark.parametrize(
@@ -34,7 +34,7 @@ def test_what_a_module_cannot_hold_is_bad_usage(tmp_path, monkeypatch, target, o
     (tmp_path / "f.py").write_text("def f(): pass")
     (tmp_path / "f.cpp").write_text("void bench_f() {}")
     with pytest.raises(UsageError, match=message):
-        record_in_kernel(Result(), Job([target], {}, TargetOptions(**options)), list)
+        run_into(Result(), new_request("run", [target], kernel=True, **options))
 
 
 @pytest.mark.parametrize(

@@ -8,8 +8,8 @@ from hypothesis import strategies as st
 
 from cyclebench.analysis.raw_samples import Criteria
 from cyclebench.analysis.results import add_recordings
-from cyclebench.api.jobs import settings_from
 from cyclebench.api.kernel import is_loader_file, load_loader_file
+from cyclebench.api.keywords import new_request
 from cyclebench.errors import CyclebenchError, UsageError
 from cyclebench.model import Result
 from cyclebench.model.file import decode, encode
@@ -39,7 +39,7 @@ def capture(
     """Each side costs its cycles. The core's clock wanders from 2 to 4 GHz between stretches."""
     lot = random.Random(7)
     sides = [Target(f"f{at}", f"f{at}", KernelSymbol(f"s{at}", expect)) for at in range(len(costs))]
-    plan = module_plan([Task(sides, None)], settings_from({"trials": trials}), [])
+    plan = module_plan([Task(sides, None)], new_request("run", (), trials=trials).settings, [])
     lines = ["cyclebench-samples 1", plan.text(None).splitlines()[1], "cpuinfo model name : Made Up"]
 
     def ticks(cycles):

@@ -6,36 +6,34 @@ from simulated.noise import Noise
 from cyclebench.analysis.gate import judge_gate
 from cyclebench.analysis.raw_samples import Criteria
 from cyclebench.api.benchmarks import run_into
-from cyclebench.api.comparisons import Question, compare_into
-from cyclebench.api.jobs import Job
+from cyclebench.api.comparisons import compare_into
+from cyclebench.api.keywords import new_request
 from cyclebench.api.profiles import add_profiles_to
 from cyclebench.model import Result
 from cyclebench.runners.process import ProcessRunner
 from cyclebench.runners.runner import record_into
 from cyclebench.sampling.plan import Settings, Task
 from cyclebench.targets.bodies import Provider
-from cyclebench.targets.target import Target, TargetOptions
+from cyclebench.targets.target import Target
 
 
-def _job(host, seed, options):
-    return Job(
-        [Target(name, name, Provider()) for name in host.bodies], {"seed": seed, **options}, TargetOptions()
-    )
+def _request(verb, host, seed, options):
+    return new_request(verb, [Target(name, name, Provider()) for name in host.bodies], seed=seed, **options)
 
 
 def run(body, noise=Noise(), seed=0, start_s=0.02, **options):  # noqa: B008
     """The benchmark, and the host."""
     result = Result()
     with SimulatedHost({"body": body}, noise, seed, start_s).installed() as host:
-        run_into(result, _job(host, seed, options))
+        run_into(result, _request("run", host, seed, options))
     return result.benchmarks[0], host
 
 
-def compare(old, new, noise=Noise(), seed=0, start_s=0.02, question=Question(), **options):  # noqa: B008
+def compare(old, new, noise=Noise(), seed=0, start_s=0.02, **options):  # noqa: B008
     """The result, and the host."""
     result = Result()
     with SimulatedHost({"old": old, "new": new}, noise, seed, start_s).installed() as host:
-        compare_into(result, _job(host, seed, options), question)
+        compare_into(result, _request("compare", host, seed, options))
     return result, host
 
 

@@ -6,8 +6,6 @@ from simulated.host import Body
 from simulated.jobs import compare, run
 from simulated.noise import KINDS, Noise
 
-from cyclebench.api.comparisons import Question
-
 CALL = 150_000
 """50 us."""
 
@@ -70,7 +68,7 @@ def test_the_cost_of_a_call_is_its_mean_in_the_table_and_in_the_verdict(kind, bo
     benchmark, _ = run(body, KINDS[kind])
     assert benchmark.cycles.value == pytest.approx(body.mean_cycles, rel=0.04)
     assert "uneven" in codes(benchmark) or body.every == 2
-    result, _ = compare(Body(body.cycles), body, KINDS[kind], question=Question(fail_above=0.02))
+    result, _ = compare(Body(body.cycles), body, KINDS[kind], fail_above=0.02)
     old, new = (each.ns.value for each in result.benchmarks)
     truth = body.mean_cycles / body.cycles
     assert (new / old, result.comparisons[0].ratio.value) == pytest.approx((truth, truth), rel=0.04)
@@ -95,9 +93,7 @@ def test_a_cost_on_every_thousandth_short_call_is_in_the_figure(kind):
 @pytest.mark.slow
 def test_a_cost_that_comes_once_in_a_thousand_long_calls_does_not_pass_a_gate():
     for seed in range(5):
-        result, _ = compare(
-            Body(CALL), Body(CALL, 1000, 300 * CALL), seed=seed, question=Question(fail_above=0.02)
-        )
+        result, _ = compare(Body(CALL), Body(CALL, 1000, 300 * CALL), seed=seed, fail_above=0.02)
         assert result.gate.outcome == "failed"
 
 
@@ -152,13 +148,13 @@ def test_a_budget_that_is_too_small_names_one_that_will_do(body):
     ids=["late", "rare"],
 )
 def test_short_replicates_do_not_dilute_a_cost_that_only_a_long_one_meets(new, ratio):
-    result, _ = compare(Body(new.cycles), new, question=Question(fail_above=0.02))
+    result, _ = compare(Body(new.cycles), new, fail_above=0.02)
     assert result.gate.outcome == "failed"
     assert result.comparisons[0].ratio.value == pytest.approx(ratio, rel=0.2)
 
 
 def test_single_calls_do_not_pass_a_gate_on_their_median():
-    result, _ = compare(Body(CALL), Body(CALL, 5, CALL), question=Question(fail_above=0.02), trials=2000)
+    result, _ = compare(Body(CALL), Body(CALL, 5, CALL), fail_above=0.02, trials=2000)
     assert (result.gate.outcome, result.comparisons[0].ratio.value) == (
         "failed",
         pytest.approx(1.2, abs=0.02),

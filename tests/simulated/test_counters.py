@@ -6,7 +6,6 @@ from simulated.host import MULTIPLY_CYCLES, Body, SimulatedHost
 from simulated.jobs import compare, run
 
 from cyclebench.analysis.raw_samples import Counts
-from cyclebench.api.comparisons import Question
 from cyclebench.counters.planning import EventPlan
 from cyclebench.sampling import passes
 
@@ -68,5 +67,5 @@ def test_a_rare_system_call_is_not_lost_on_a_counter_of_user_mode(pmu):
 
 def test_a_counter_that_reads_nothing_passes_no_gate(pmu):
     pmu("both", lambda cycles: 0)
-    result, _ = compare(Body(600), Body(660), question=Question(metric="cycles", fail_above=0.02))
+    result, _ = compare(Body(600), Body(660), metric="cycles", fail_above=0.02)
     assert result.gate.outcome == "failed"

@@ -7,7 +7,6 @@ from simulated.host import Body, SimulatedHost
 from simulated.jobs import compare, gate_suite
 from simulated.noise import KINDS, Noise
 
-from cyclebench.api.comparisons import Question
 from cyclebench.cli import cyclebench
 
 LOOP = 570_000
@@ -117,6 +116,6 @@ def test_replicates_that_cost_more_side_by_side_are_taken_again_alone():
 
 @pytest.mark.parametrize(("noise", "is_long"), [(Noise(jitter=0.2), True), (Noise(process_bias=0.01), False)])
 def test_replicates_are_long_where_samples_are_noisy_and_many_where_processes_differ(noise, is_long):
-    result, host = compare(Body(LOOP), Body(LOOP), noise, budget=8, question=Question(threshold=0))
+    result, host = compare(Body(LOOP), Body(LOOP), noise, budget=8, threshold=0)
     assert (2 * host.time_s / len(result.comparisons[0].ratios) > 0.2) == is_long
     assert host.timed_s > 0.4 * 2 * host.time_s

@@ -84,7 +84,10 @@ def test_toolchains_are_sides(cli, document, write):
             "does not start with a compiler",
         ),
         (["compare", "-c", "1", "--toolchain", "cc", "--toolchain", "cc -O3"], "sides would be the same"),
-        (["compare", "o.c", "--toolchain", "cc", "--toolchain", "cc -O3", "--git", "HEAD"], "not from both"),
+        (
+            ["compare", "o.c", "--toolchain", "cc", "--toolchain", "cc -O3", "--git", "HEAD"],
+            "the sides come from only one",
+        ),
         (["run", "o.c", "--toolchain", "cc", "--toolchain", "cc -O3"], "use compare"),
     ],
 )

@@ -178,7 +178,7 @@ def test_nothing_is_expanded_without_a_shell(run):
         (["--command", "echo 'open"], "quotes"),
         (["--command", " "], "empty"),
         (["--command", "cat", "--input", "none"], "--input"),
-        (["--command", "true", "--simulate"], "whole program"),
+        (["--command", "true", "--simulate"], "does not work with --simulate"),
         (["-c", "1", "--shell"], "for --command"),
     ],
 )

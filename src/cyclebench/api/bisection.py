@@ -9,13 +9,15 @@ from msgspec.structs import replace
 from cyclebench.analysis.gate import place_of, was_not_judged
 from cyclebench.analysis.raw_samples import Criteria
 from cyclebench.api.benchmarks import result_for
-from cyclebench.api.comparisons import Question, criteria_of
-from cyclebench.api.jobs import Job, Named, Options, new_job, open_runner, pythons_of
+from cyclebench.api.jobs import open_runner
+from cyclebench.api.keywords import Options, new_request, public
+from cyclebench.api.request import Named, Request
 from cyclebench.api.sides import Comparing, Revisions
 from cyclebench.errors import UsageError
 from cyclebench.model import Bisection, Comparison, Figure, Result
 from cyclebench.model.comparison import DEFAULT_THRESHOLD
 from cyclebench.runners.process import ProcessRunner
+from cyclebench.sampling.plan import Progress
 from cyclebench.sides import git
 from cyclebench.sides.bisection import Search
 from cyclebench.sides.side import Side
@@ -34,37 +36,42 @@ def bisect(
     label: str | None = None,
     build: str | None = None,
     fail_above: float | str | None = None,
-    fail_unresolved: bool = False,
     **options: Unpack[Options],
 ) -> Result:
     """Find the commit after `good`, up to `bad`, at which a benchmark became slower or faster.
 
     Of several benchmarks, it follows the one that changed most. The answer is the result's `bisection`.
     """
-    job = new_job(targets, options, sizes)
-    result = result_for(job, label)
-    bisect_into(result, job, good, bad, Question(metric, threshold, None, build, fail_above, fail_unresolved))
+    request = new_request(
+        "bisect",
+        targets,
+        sizes=sizes,
+        metric=metric,
+        threshold=threshold,
+        label=label,
+        build=build,
+        fail_above=fail_above,
+        **public(options),
+    )
+    result = result_for(request)
+    bisect_into(result, request, good, bad)
     return result
 
 
-def bisect_into(result: Result, job: Job, good: str, bad: str, question: Question) -> None:
+def bisect_into(
+    result: Result, request: Request, good: str, bad: str, progress: Progress | None = None
+) -> None:
     """The latest comparison is in `result` even if this raises."""
-    if job.options.get("kernel") or len(pythons_of(job.options)) > 1:
-        raise UsageError(
-            "bisect's sides are commits, in user space", "leave out --kernel, and give --python once"
+    assert request.criteria
+    with open_runner(request, progress) as runner:
+        _Bisecting(result, request, request.criteria, Revisions(request, request.build, runner), runner).run(
+            good, bad
         )
-    criteria = criteria_of(job, question)
-    if job.options.get("simulate"):
-        from cyclebench.api.simulate import check_metric
-
-        check_metric(criteria.metric.label)
-    with open_runner(job, [] if criteria.metric.timed else [criteria.metric.name]) as runner:
-        _Bisecting(result, job, criteria, Revisions(job, question.build, runner), runner).run(good, bad)
 
 
 class _Bisecting:
     def __init__(
-        self, result: Result, job: Job, criteria: Criteria, revisions: Revisions, runner: ProcessRunner
+        self, result: Result, job: Request, criteria: Criteria, revisions: Revisions, runner: ProcessRunner
     ) -> None:
         self._result, self._job, self._criteria, self._runner = result, job, criteria, runner
         self._revisions, self._checkout = revisions, revisions.workspace.checkout

@@ -3,16 +3,9 @@
 from collections.abc import Callable, Sequence
 
 from cyclebench.analysis.raw_samples import Criteria
-from cyclebench.api.jobs import (
-    Job,
-    check_interpreted,
-    check_options_apply,
-    interpreters_of,
-    options_for,
-    texts_of,
-)
-from cyclebench.api.native_options import toolchains_of
+from cyclebench.api.jobs import check_interpreted, check_options_apply, interpreters_of, options_for
 from cyclebench.api.profiles import add_profiles_to
+from cyclebench.api.request import Request
 from cyclebench.errors import MachineError, UsageError
 from cyclebench.model import Notice, Result, notices
 from cyclebench.runners.process import ProcessRunner, Tried
@@ -33,7 +26,7 @@ from cyclebench.text import clean_text
 class Revisions:
     """Makes sides of a job's checkout."""
 
-    def __init__(self, job: Job, build: str | None, runner: ProcessRunner) -> None:
+    def __init__(self, job: Request, build: str | None, runner: ProcessRunner) -> None:
         self._sources, self._build = sources_of(job.named), build
         self._is_linked = bool(job.target_options.ldflags)
         self.workspace = Workspace(
@@ -54,7 +47,7 @@ class Revisions:
 
 def compare_sides_into(
     result: Result,
-    job: Job,
+    job: Request,
     revisions: Sequence[str],
     build: str | None,
     criteria: Criteria,
@@ -63,7 +56,7 @@ def compare_sides_into(
     if revisions:
         maker = Revisions(job, build, runner)
         comparison = Comparing(job, maker.sides(revisions), runner, maker.workspace.working_files)
-    elif len(programs := texts_of(job.options, "gbench")) > 1:
+    elif len(programs := [each.text for each in job.programs]) > 1:
         if len(job.named) > len(programs):
             raise UsageError("several --gbench are the sides of a comparison", "leave out the other targets")
         sides = [
@@ -71,7 +64,7 @@ def compare_sides_into(
             for label, each in zip(_labels(programs), programs, strict=True)
         ]
         comparison = Comparing(job._replace(named=job.named[:1]), sides, runner)
-    elif len(toolchains := toolchains_of(job.options)) > 1:
+    elif len(toolchains := job.toolchains) > 1:
         sides = [
             Side(label, toolchain=split_toolchain(each))
             for label, each in zip(_labels(toolchains), toolchains, strict=True)
@@ -100,7 +93,7 @@ class Comparing:
     """Tries each benchmark out on every side, and then compares it where it runs."""
 
     def __init__(
-        self, job: Job, sides: Sequence[Side], runner: ProcessRunner, working_files: Sequence[str] = ()
+        self, job: Request, sides: Sequence[Side], runner: ProcessRunner, working_files: Sequence[str] = ()
     ) -> None:
         self._job, self._sides, self._runner = job, sides, runner
         self._options = options_for(job, runner)

@@ -5,7 +5,7 @@ from typing import Any
 import click
 
 from cyclebench.cli.output import VERDICT, delivering, measuring_options, option
-from cyclebench.cli.targets import FAILED, TargetsCommand, job_of, judging_options, target_options
+from cyclebench.cli.targets import FAILED, TargetsCommand, judging_options, request_of, target_options
 from cyclebench.errors import UsageError
 
 
@@ -13,10 +13,9 @@ from cyclebench.errors import UsageError
 @click.argument("commits", metavar="GOOD..BAD")
 @judging_options
 @option(VERDICT, "--fail-above", metavar="PERCENT", help="Look only for a change larger than this.")
-@option(VERDICT, "--fail-unresolved", is_flag=True, hidden=True)
 @target_options
 @measuring_options
-def command(commits: str, as_json: bool, output: str | None, label: str | None, **given: Any) -> int:
+def command(commits: str, as_json: bool, output: str | None, **given: Any) -> int:
     """Find the commit at which a TARGET became slower or faster. Your working tree is not changed.
 
     Of several benchmarks, it follows the one that changed most. It exits 3 if it could not tell.
@@ -28,15 +27,14 @@ def command(commits: str, as_json: bool, output: str | None, label: str | None, 
     """
     from cyclebench.api.benchmarks import result_for
     from cyclebench.api.bisection import bisect_into
-    from cyclebench.api.comparisons import Question
     from cyclebench.cli.progress import progress_line
 
     good, dots, bad = commits.partition("..")
     if not good or not dots or bad.startswith("."):
         raise UsageError(f"{commits!r} is not a range of commits", "write it first, as in v1.2..HEAD")
-    job, question = job_of(given), Question(*(given.get(name) for name in Question._fields))  # type: ignore[arg-type]
-    result = result_for(job, label)
+    request = request_of("bisect", given)
+    result = result_for(request)
     with delivering(result, as_json, output), progress_line() as progress:
-        bisect_into(result, job._replace(progress=progress), good, bad or "HEAD", question)
+        bisect_into(result, request, good, bad or "HEAD", progress)
     assert result.bisection
     return FAILED if result.bisection.outcome in ("not-placed", "not-judged") else 0

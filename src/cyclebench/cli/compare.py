@@ -5,7 +5,14 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from cyclebench.cli.output import VERDICT, VERSIONS, delivering, measuring_options, option
-from cyclebench.cli.targets import FAILED, TargetsCommand, job_of, judging_options, status_of, target_options
+from cyclebench.cli.targets import (
+    FAILED,
+    TargetsCommand,
+    judging_options,
+    request_of,
+    status_of,
+    target_options,
+)
 
 if TYPE_CHECKING:
     from cyclebench.model import Result
@@ -36,7 +43,7 @@ TRIPPED = 1
 )
 @target_options
 @measuring_options
-def command(as_json: bool, output: str | None, label: str | None, **given: Any) -> int:
+def command(as_json: bool, output: str | None, **given: Any) -> int:
     """Say whether each TARGET is slower or faster than the first. Each runs in its own process, and they
     take turns, so that noise affects them alike.
 
@@ -53,14 +60,14 @@ def command(as_json: bool, output: str | None, label: str | None, **given: Any) 
       cyclebench compare --git main --pytest tests/ --fail-above 2%
     """
     from cyclebench.api.benchmarks import result_for
-    from cyclebench.api.comparisons import Question, compare_into
+    from cyclebench.api.comparisons import compare_into
     from cyclebench.cli.progress import progress_line
 
-    job, question = job_of(given), Question(*(given[name] for name in Question._fields))
-    result = result_for(job, label)
+    request = request_of("compare", given)
+    result = result_for(request)
     with delivering(result, as_json, output), progress_line() as progress:
-        compare_into(result, job._replace(progress=progress), question)
-    return _status(result, question.fail_unresolved)
+        compare_into(result, request, progress)
+    return _status(result, request.fail_unresolved)
 
 
 def _status(result: "Result", fail_unresolved: bool) -> int:

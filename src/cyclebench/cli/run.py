@@ -5,11 +5,11 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from cyclebench.cli.output import RUNNERS, delivering, measuring_options, option
-from cyclebench.cli.targets import TargetsCommand, job_of, status_of, target_options
+from cyclebench.cli.targets import TargetsCommand, request_of, status_of, target_options
 from cyclebench.errors import UsageError
 
 if TYPE_CHECKING:
-    from cyclebench.api.jobs import Job
+    from cyclebench.api.request import Request
 
 
 @click.command("run", cls=TargetsCommand, short_help="Cost per call: core cycles, time and events.")
@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     help="With --kernel: write the module's source to DIR, and measure nothing.",
 )
 @measuring_options
-def command(as_json: bool, output: str | None, label: str | None, emit: str | None, **given: Any) -> int:
+def command(as_json: bool, output: str | None, **given: Any) -> int:
     """Measure the cost of one call of each TARGET.
 
     \b
@@ -42,26 +42,24 @@ def command(as_json: bool, output: str | None, label: str | None, emit: str | No
     from cyclebench.api.benchmarks import result_for, run_into
     from cyclebench.cli.progress import progress_line
 
-    job = job_of(given)
-    if emit is not None:
-        if not given["kernel"]:
-            raise UsageError("--emit is for --kernel", "add that flag")
+    request = request_of("run", given)
+    if request.emit:
         if as_json or output is not None:
             raise UsageError("--emit measures nothing, so --json and -o have no result", "leave them out")
-        return _emit(job, emit, label)
-    result = result_for(job, label)
+        return _emit(request, request.emit.folder)
+    result = result_for(request)
     with delivering(result, as_json, output), progress_line() as progress:
-        run_into(result, job._replace(progress=progress))
+        run_into(result, request, progress)
     return status_of(result)
 
 
-def _emit(job: "Job", folder: str, label: str | None) -> int:
+def _emit(request: "Request", folder: str) -> int:
     import shlex
 
     from cyclebench.api.kernel import emit_module
     from cyclebench.report.blocks import printable
 
-    emit_module(job, folder, label)
+    emit_module(request)
     shown = printable(shlex.quote(folder))
     click.echo(f"Wrote the module's source to {shown}. Next:")
     click.echo(f"  make -C {shown}")

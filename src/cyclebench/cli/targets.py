@@ -24,7 +24,7 @@ from cyclebench.errors import UsageError
 from cyclebench.units import parse_seconds
 
 if TYPE_CHECKING:
-    from cyclebench.api.jobs import AnyTarget, Job
+    from cyclebench.api.request import AnyTarget, Request, Verb
     from cyclebench.model import Result
 
 FAILED = 3
@@ -104,6 +104,7 @@ target_options: Callable[[Callable[..., Any]], Callable[..., Any]] = options(
     option(
         TARGETS,
         "--setup",
+        "statement_setup",
         multiple=True,
         metavar="CODE",
         help="Python to run before -c, untimed, once in each process.",
@@ -141,6 +142,7 @@ target_options: Callable[[Callable[..., Any]], Callable[..., Any]] = options(
     option(
         TARGETS,
         "--size",
+        "sizes",
         metavar="LIST",
         help="Input sizes to measure at: a list (64,1K) or a doubling range (64..64K).",
     ),
@@ -324,20 +326,21 @@ target_options: Callable[[Callable[..., Any]], Callable[..., Any]] = options(
 )
 
 
-def job_of(given: dict[str, Any]) -> "Job":
-    from cyclebench.api.jobs import new_job
+def request_of(verb: "Verb", given: dict[str, Any]) -> "Request":
+    """`given` holds the parsed options. Most have the name and the form of the Python functions' keywords."""
+    from cyclebench.api.keywords import new_request
 
-    if given["asm_init"] and not given["snippets"]:
-        raise UsageError("--asm-init has no --asm to prepare for", "add the instructions to measure")
-    job = new_job(_named_targets(given), _keywords(given), given["size"])
-    targets = job.target_options._replace(
-        pattern=given["pattern"],
-        setup="\n".join(given["setup"]),
-        asm_init=given["asm_init"],
-        disassemble=given["disassemble"],
+    keywords, named = dict(given), _named_targets(given)
+    for name in ("targets", "statements", "snippets", "commands"):
+        del keywords[name]
+    keywords.update(
+        statement_setup="\n".join(given["statement_setup"]),
+        cc=given["cc"][-1] if given["cc"] else None,
+        cflags=" ".join(given["cflags"]) or None,
+        ldflags=" ".join(given["ldflags"]) or None,
         has_repeated_flags=len(given["cc"]) > 1 or len(given["cflags"]) > 1,
     )
-    return job._replace(target_options=targets)
+    return new_request(verb, named, **keywords)
 
 
 def _named_targets(given: dict[str, Any]) -> "list[AnyTarget]":
@@ -357,17 +360,6 @@ def _named_targets(given: dict[str, Any]) -> "list[AnyTarget]":
     if "" in named:
         raise UsageError("a target is empty", "check the variable that should hold it")
     return named
-
-
-def _keywords(given: dict[str, Any]) -> dict[str, Any]:
-    """The flags, as the keywords of the Python interface."""
-    from cyclebench.api.jobs import Options
-
-    plain = {
-        name: value for name, value in given.items() if name in Options.__annotations__ and name != "setup"
-    }
-    flags = {name: " ".join(given[name]) or None for name in ("cflags", "ldflags")}
-    return {**plain, **flags, "cc": given["cc"][-1] if given["cc"] else None}
 
 
 def status_of(result: "Result") -> int:

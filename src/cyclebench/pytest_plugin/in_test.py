@@ -8,7 +8,7 @@ import pytest
 
 from cyclebench import _core
 from cyclebench.api.benchmarks import raise_if_failed
-from cyclebench.api.jobs import settings_from
+from cyclebench.api.keywords import new_request
 from cyclebench.clock import timebase
 from cyclebench.model import Benchmark, Result
 from cyclebench.pytest_plugin.measuring import default_options, measured_by
@@ -68,7 +68,9 @@ class InTestFixture(BenchmarkFixture):
         return self._timed_with(rounds.finish())
 
     def _settings(self, timeout_s: float) -> Settings:
-        return settings_from({**default_options(self._node.config), "timeout": timeout_s})
+        return new_request("run", (), **default_options(self._node.config)).settings._replace(
+            timeout_s=timeout_s
+        )
 
     def _measure(self, provider: Provider, runner: ProcessRunner) -> Result:
         __tracebackhide__ = True

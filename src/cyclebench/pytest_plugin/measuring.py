@@ -7,7 +7,8 @@ from msgspec.structs import replace
 
 from cyclebench.api.benchmarks import bench, raise_if_failed
 from cyclebench.api.comparisons import compare_all
-from cyclebench.api.jobs import Named, Options
+from cyclebench.api.keywords import Options
+from cyclebench.api.request import Named
 from cyclebench.errors import UsageError
 from cyclebench.model import Benchmark, Comparison, Result
 from cyclebench.model.comparison import DEFAULT_THRESHOLD

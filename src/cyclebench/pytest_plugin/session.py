@@ -10,7 +10,7 @@ import pytest
 
 from cyclebench import signals
 from cyclebench.api.document import new_result
-from cyclebench.api.jobs import settings_from
+from cyclebench.api.keywords import new_request
 from cyclebench.counters.planning import plan_events
 from cyclebench.errors import CyclebenchError, UsageError
 from cyclebench.model import Result, notices
@@ -37,7 +37,7 @@ class Run(Fixtures):
         self._failed: set[str] = set()
         self._result: Result | None = None
         self._saved = ""
-        self._settings = settings_from(default_options(config))
+        self._settings = new_request("run", (), **default_options(config)).settings
         plan_events(self._settings.events)
         path = config.getoption("cyclebench_json")
         self._path: Path | None = None if path is None else config.invocation_params.dir / path

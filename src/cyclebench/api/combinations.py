@@ -1,0 +1,137 @@
+"""The one table of which options go together."""
+
+import itertools
+from typing import NamedTuple
+
+from cyclebench.api.request import Request
+from cyclebench.errors import UsageError
+from cyclebench.targets.target import Assembly, AsvSuite, Command, PytestSuite, Statement
+
+
+class Needs(NamedTuple):
+    """The option means nothing without the other one."""
+
+    option: str
+    other: str
+    remedy: str
+
+
+class Excludes(NamedTuple):
+    """The two options cannot both be given."""
+
+    option: str
+    other: str
+    remedy: str
+
+
+_SIDES = ("--git", "several --python", "several --toolchain", "several --gbench")
+_WHOLE_PROGRAMS_AND_SUITES = ("--command", "--gbench", "--pytest", "--asv")
+
+# The first row that a request breaks is the one reported.
+RULES: tuple[Needs | Excludes, ...] = (
+    Needs("--setup", "-c", "for a function, use @cb.case(setup=...)"),
+    Needs("--asm-init", "--asm", "add the instructions to measure"),
+    Needs("--shell", "--command", "add the command to measure"),
+    Needs("--prepare", "--command", "add the command to measure"),
+    Needs("--input", "--command", "add the command to measure"),
+    Needs("--ignore-failure", "--command", "add the command to measure"),
+    Needs("args=", "callables", "for a target named by text, use @cb.case in its file"),
+    Needs("kwargs=", "callables", "for a target named by text, use @cb.case in its file"),
+    Needs("setup=", "callables", "for a target named by text, use @cb.case in its file"),
+    Needs("fresh=", "callables", "for a target named by text, use @cb.case in its file"),
+    Needs("inputs=", "callables", "for a target named by text, use @cb.case in its file"),
+    Needs("--build", "--git or bisect", "add --git REV"),
+    Needs("--fail-unresolved", "--fail-above", "add a limit, as in --fail-above 2%"),
+    Needs("--kernel-headers", "--kernel", "add that flag"),
+    Needs("--emit", "--kernel", "add that flag"),
+    Excludes("--cc", "--toolchain", "both name a compiler, so leave out --cc"),
+    # The sides of a comparison.
+    Excludes("run", "several --python", "use compare, or give one"),
+    Excludes("run", "several --toolchain", "use compare, or give one"),
+    *(Excludes("bisect", each, "its sides are commits, so give one") for each in _SIDES[1:]),
+    *(Excludes(*pair, "the sides come from only one of them") for pair in itertools.combinations(_SIDES, 2)),
+    # The simulator.
+    Excludes("--simulate", "--kernel", "choose one"),
+    *(Excludes(each, "--simulate", "name bench_* functions instead") for each in _WHOLE_PROGRAMS_AND_SUITES),
+    Excludes("--trials", "--simulate", "the simulator times nothing, so choose one"),
+    Excludes("--inputs cold", "--simulate", "the simulator cannot flush its caches, so choose one"),
+    # The kernel.
+    *(Excludes(each, "--kernel", "name C functions instead") for each in _WHOLE_PROGRAMS_AND_SUITES),
+    Excludes("bisect", "--kernel", "leave out --kernel"),
+    Excludes("--git", "--kernel", "save the old source as a file, and compare the two"),
+    Excludes("--python", "--kernel", "a module runs only C"),
+    Excludes("--toolchain", "--kernel", "the kernel's own compiler builds a module; use --cflags"),
+    Excludes("--events", "--kernel", "a module counts only cycles"),
+    Excludes("an event as --metric", "--kernel", "judge by cycles or time"),
+    Excludes("--ldflags", "--kernel", "a module links no library, so #include the other source"),
+    Excludes("--signature", "--kernel", "call the kernel's function from one in a C file"),
+    Excludes("--inputs varied", "--kernel", "a module fills its buffers once"),
+    Excludes("--inputs cold", "--kernel", "a module fills its buffers once"),
+    Excludes("--data", "--kernel", "fill the buffer in a setup_NAME() function"),
+    Excludes("--length", "--kernel", "return the buffer from a setup_NAME() function"),
+    Excludes("--sweep", "--kernel", "run once for each value, with --arg"),
+    Excludes("--disassemble", "--kernel", "use --emit DIR, and objdump on what make builds there"),
+)
+
+
+def check_combination(request: Request) -> None:
+    """Raises UsageError unless the request's options go together."""
+    given = _given(request)
+    for rule in RULES:
+        has_option, has_other = given[rule.option], given[rule.other]
+        if isinstance(rule, Needs) and has_option and not has_other:
+            raise UsageError(f"{rule.option} is for {rule.other}", rule.remedy)
+        if isinstance(rule, Excludes) and has_option and has_other:
+            raise UsageError(f"{rule.option} does not work with {rule.other}", rule.remedy)
+
+
+def _given(request: Request) -> dict[str, object]:
+    """For each name in the table, a value that is true if the user gave that."""
+    options, criteria, kinds = request.target_options, request.criteria, set(map(type, request.named))
+    return {
+        "run": request.verb == "run",
+        "bisect": request.verb == "bisect",
+        "callables": any(map(callable, request.named)),
+        **{
+            f"{name}=": name in request.call_settings
+            for name in ("args", "kwargs", "setup", "fresh", "inputs")
+        },
+        "-c": Statement in kinds,
+        "--asm": Assembly in kinds,
+        "--command": Command in kinds,
+        "--pytest": PytestSuite in kinds,
+        "--asv": AsvSuite in kinds,
+        "--gbench": request.programs,
+        "several --gbench": len(request.programs) > 1 and request.verb != "run",
+        "--setup": options.setup,
+        "--asm-init": options.asm_init,
+        "--shell": options.shell,
+        "--prepare": options.prepare,
+        "--input": options.stdin,
+        "--ignore-failure": options.ignore_failure,
+        "--cc": options.cc,
+        "--ldflags": options.ldflags,
+        "--signature": options.signature,
+        "--inputs varied": options.inputs == "varied",
+        "--inputs cold": options.inputs == "cold",
+        "--data": options.data,
+        "--length": options.lengths,
+        "--sweep": options.sweeps,
+        "--disassemble": options.disassemble,
+        "--events": request.settings.events,
+        "--trials": request.settings.trials,
+        "--git": request.revisions,
+        "--git or bisect": request.revisions or request.verb == "bisect",
+        "--build": request.build is not None,
+        "--python": request.pythons,
+        "several --python": len(request.pythons) > 1,
+        "--toolchain": request.toolchains,
+        "several --toolchain": len(request.toolchains) > 1,
+        "an event as --metric": criteria and not criteria.metric.timed,
+        "--fail-above": criteria and criteria.limit is not None,
+        "--fail-unresolved": request.fail_unresolved,
+        "--simulate": request.simulate,
+        "--kernel": request.kernel,
+        "--kernel-headers": request.kernel_headers,
+        "--emit": request.emit,
+    }
