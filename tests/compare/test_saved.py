@@ -80,10 +80,10 @@ def test_files_with_no_interval_leave_the_gate_undecided(cli, tmp_path):
 
 def test_an_undecided_gate_on_files_names_the_least_change_that_could_trip_it(cli, save):
     old = save("old.json", {"a": 100})
-    report = cli("compare", old, save("new.json", {"a": 125}), "--fail-above", "5%").stdout
+    report = cli("compare", old, save("new.json", {"a": 125}), "--fail-above", "5%", status=3).stdout
     assert "gate is undecided" in report and "passed" not in report
     least = float(re.search(r"a change of \+([\d.]+)%", report)[1])
-    cli("compare", old, save("under.json", {"a": 99 + least}), "--fail-above", "5%")
+    cli("compare", old, save("under.json", {"a": 99 + least}), "--fail-above", "5%", status=3)
     cli("compare", old, save("over.json", {"a": 101 + least}), "--fail-above", "5%", status=1)
 
 

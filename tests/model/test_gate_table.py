@@ -3,9 +3,11 @@
 import json
 
 import pytest
+from report import made
 
 from cyclebench.analysis.gate import judge_gate
-from cyclebench.model import Benchmark, Comparison, Figure, Notice, Result
+from cyclebench.cli.compare import _status
+from cyclebench.model import Benchmark, Comparison, Figure, Notice, Result, Side, notices
 from cyclebench.model.file import decode, encode
 
 LIMIT = 0.02
@@ -52,7 +54,7 @@ def test_a_notice_must_state_its_effect():
 @pytest.mark.parametrize(
     ("code", "effect"), [("not-judged", "voids"), ("shared-core", "widens"), ("uneven", "informs")]
 )
-def test_a_notice_in_an_older_file_gets_the_effect_that_its_code_had(owner, code, effect):
+def test_a_notice_in_an_older_file_gets_its_effect_from_its_code(owner, code, effect):
     result = result_with()
     notices_of(result, owner).append({"code": code, "message": "Old."})
     assert b"effect" not in encode(result)
@@ -63,3 +65,69 @@ def test_an_upgrade_leaves_the_users_own_data_alone():
     info = {"notices": [{"code": "not-judged"}]}
     result = Result(benchmarks=[Benchmark(id="f", name="f", info=info)])
     assert json.loads(encode(decode(encode(result), "r")))["benchmarks"][0]["info"] == info
+
+
+@pytest.mark.parametrize(
+    ("ratio", "outcome", "status", "strict_status"),
+    [
+        ((1.05, 1.021, 1.08), "failed", 1, 1),
+        ((1.0, None, None), "undecided", 3, 1),
+        ((1.11, 0.99, 1.25), "undecided", 3, 1),
+        ((1.021, 1.01, 1.03), "undecided", 3, 1),
+        ((1.0, 0.93, 1.071), "undecided", 3, 1),
+        ((1.019, 0.97, 1.069), "undecided", 0, 1),
+        ((1.0, 0.5, 1.02), "passed", 0, 0),
+    ],
+)
+@pytest.mark.parametrize("source", ["paired", "unpaired"])
+def test_each_row_of_the_table(ratio, source, outcome, status, strict_status):
+    for fail_unresolved, expected in ((False, status), (True, strict_status)):
+        result = result_with()
+        result.comparisons[0].ratio = Figure(*ratio, source)
+        result.gate = judge_gate(result, LIMIT, fail_unresolved)
+        assert (result.gate.outcome, _status(result, fail_unresolved)) == (outcome, expected)
+
+
+def test_a_difference_with_no_ratio_that_may_be_a_slowdown_is_not_status_0():
+    result = result_with()
+    result.comparisons[0].ratio, result.comparisons[0].difference = None, Figure(0.0, -9.0, 9.0, "paired")
+    assert not judge_gate(result, LIMIT).passed
+
+
+def test_a_slowdown_elsewhere_still_fails_a_voided_gate():
+    result = result_with(1.5, 1.4, 1.6)
+    result.notices.append(notices.INTERRUPTED)
+    assert judge_gate(result, LIMIT).outcome == "failed"
+
+
+@pytest.mark.parametrize(
+    "notice",
+    [
+        notices.LAZY_RESULT,
+        notices.CACHED_IMPORT,
+        notices.below_resolution(False, False),
+        notices.different_machines("one CPU against another"),
+        notices.SAME_BUILD,
+        notices.SAME_ENVIRONMENT,
+        notices.TEST_FAILED,
+    ],
+    ids=lambda notice: notice.code,
+)
+@every_owner
+@pytest.mark.parametrize("has_sides", [False, True])
+def test_a_voided_gate_names_the_notice_in_its_first_lines(notice, owner, has_sides):
+    result = result_with()
+    if has_sides:
+        result.sides = [Side(name="main"), Side(name="working tree")]
+    notices_of(result, owner).append(notice)
+    result.gate = judge_gate(result, LIMIT)
+    for form in ("text", "markdown"):
+        first, *following = [line for line in made.rendered(form, result).splitlines() if line][:3]
+        assert "undecided" in first
+        assert any(f"Not judged, because of {notice.code}" in line for line in following)
+
+
+def test_a_gate_says_which_interval_left_room_for_a_slowdown():
+    result = result_with(1.11, 0.99, 1.25)
+    result.gate = judge_gate(result, LIMIT)
+    assert repr(result).splitlines()[1].startswith("A slowdown is not ruled out in new:")

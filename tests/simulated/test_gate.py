@@ -67,8 +67,8 @@ def test_an_alarming_estimate_is_not_status_0_however_wide_its_interval(gate):
 
 
 def test_with_no_budget_it_goes_on_up_to_a_minute(gate):
-    status, report, host = gate(Body(10 * LOOP), Body(10.2 * LOOP), noise=Noise(process_bias=0.02))
-    assert (status, "undecided" in report) == (0, True) and 30 < host.time_s < 61
+    _, report, host = gate(Body(10 * LOOP), Body(10.2 * LOOP), noise=Noise(process_bias=0.02))
+    assert "undecided" in report and 30 < host.time_s < 61
 
 
 def test_one_worker_in_six_at_the_old_speed_does_not_end_it(gate):

@@ -5,8 +5,8 @@ from typing import Literal
 from cyclebench.model import Benchmark, Comparison, Gate, Notice, Result
 from cyclebench.model.comparison import Outcome
 
-# A paired estimate this far above the limit is too alarming for status 0, however wide its interval is.
-ALARMING_EXCESS = 0.1
+MAX_EXCESS = 0.05
+"""How far above the limit an interval may reach, and still let an undecided gate exit with status 0."""
 
 Place = Literal["above", "below", "across", "unknown"]
 
@@ -14,41 +14,41 @@ Place = Literal["above", "below", "across", "unknown"]
 def judge_gate(result: Result, limit: float, fail_unresolved: bool = False, is_whole: bool = True) -> Gate:
     """`is_whole` says that nothing cut the measuring short."""
     places = [place_of(each, limit) for each in result.comparisons]
-    judged = [each for each, place in zip(result.comparisons, places, strict=True) if place != "unknown"]
-    doubted = {
-        each.candidate for each, place in zip(result.comparisons, places, strict=True) if place == "unknown"
-    }
-    failed = {each.id for each in result.benchmarks if each.status == "failed"}
-    covered = (
-        {identifier for each in judged for identifier in (each.baseline, each.candidate)} - failed - doubted
-    )
-    is_blind = (
-        not (judged and is_whole)
-        or bool(doubted)
-        or bool(voiding_notices(result))
-        or any(
-            each.ratio and each.ratio.source != "unpaired" and each.ratio.value > 1 + limit + ALARMING_EXCESS
-            for each in judged
-        )
-    )
-    # The outcome, and whether its exit status is 0. The first row that applies decides.
-    rows: list[tuple[object, Outcome, bool]] = [
-        (failed, "undecided", False),
-        ("above" in places, "failed", False),
-        (is_blind, "undecided", False),
-        ("across" in places, "undecided", not fail_unresolved),
-        (True, "passed", True),
-    ]
-    outcome, passed = next((outcome, passed) for applies, outcome, passed in rows if applies)
+    with_interval = len(places) - places.count("unknown")
+    is_all_judged = is_whole and bool(places) and "unknown" not in places and not voiding_notices(result)
+    outcome: Outcome
+    if any(each.status == "failed" for each in result.benchmarks):
+        outcome, passed = "undecided", False
+    elif "above" in places:
+        outcome, passed = "failed", False
+    elif not is_all_judged or any(may_hide_slowdown(each, limit) for each in result.comparisons):
+        outcome, passed = "undecided", False
+    elif "across" in places:
+        outcome, passed = "undecided", not fail_unresolved
+    else:
+        outcome, passed = "passed", True
     return Gate(
         limit=limit,
         passed=passed,
         outcome=outcome,
-        compared=len(judged),
-        not_compared=list(dict.fromkeys(each.id for each in result.benchmarks if each.id not in covered)),
+        compared=with_interval,
+        not_compared=_not_compared(result, places),
         tripped=[at for at, place in enumerate(places) if place == "above"],
         straddling=[at for at, place in enumerate(places) if place in ("across", "unknown")],
     )
+
+
+def _not_compared(result: Result, places: list[Place]) -> list[str]:
+    """The ids of the benchmarks that are in no comparison with an interval, or that lack one at some size."""
+    compared = set[str]()
+    lacking = {each.id for each in result.benchmarks if each.status == "failed"}
+    for comparison, place in zip(result.comparisons, places, strict=True):
+        if place == "unknown":
+            lacking.add(comparison.candidate)
+        else:
+            compared |= {comparison.baseline, comparison.candidate}
+    identifiers = dict.fromkeys(each.id for each in result.benchmarks)
+    return [each for each in identifiers if each not in compared or each in lacking]
 
 
 def voiding_notices(result: Result) -> list[Notice]:
@@ -62,16 +62,30 @@ def voiding_notices(result: Result) -> list[Notice]:
 
 
 def was_not_judged(benchmark: Benchmark) -> bool:
-    """Whether it should have been compared, and was not."""
+    """True if the benchmark failed, or has a notice that voids its verdict."""
     return benchmark.status == "failed" or any(each.effect == "voids" for each in benchmark.notices)
 
 
+def may_hide_slowdown(comparison: Comparison, limit: float) -> bool:
+    """True if the interval holds the limit, and either its estimate is above it or its upper end is far above it."""
+    if place_of(comparison, limit) != "across":
+        return False
+    if ratio := comparison.ratio:
+        assert ratio.high is not None
+        return ratio.value > 1 + limit or ratio.high > 1 + limit + MAX_EXCESS
+    assert comparison.difference and comparison.difference.high is not None
+    return comparison.difference.high > 0
+
+
 def place_of(comparison: Comparison, limit: float) -> Place:
+    """Where the comparison's interval lies against the limit. It is `unknown` if there is no interval."""
     figure = comparison.ratio or comparison.difference
     if figure is None or figure.low is None or figure.high is None:
         return "unknown"
     if comparison.ratio is None:
-        # Next to nothing has no percentage: any slowdown that can be seen is past the limit.
+        # A cost near zero has no meaningful percentage, so any slowdown that can be seen is past the limit.
         places: dict[str, Place] = {"slower": "above", "unresolved": "across"}
         return places.get(comparison.verdict, "below")
-    return "above" if figure.low > 1 + limit else "below" if figure.high <= 1 + limit else "across"
+    if figure.low > 1 + limit:
+        return "above"
+    return "below" if figure.high <= 1 + limit else "across"

@@ -4,12 +4,22 @@ from typing import Any
 
 from cyclebench.model.figure import Effect
 
-# What each code did in the releases whose notices did not state an effect. The other codes only informed.
+# The effects of the codes in the releases whose notices did not state one. Every other code informs.
 _EARLIER_EFFECTS: dict[str, Effect] = {
     "baseline-failed": "voids",
+    "below-resolution": "voids",
+    "cached-import": "voids",
+    "different-inputs": "voids",
+    "different-machines": "voids",
     "different-status": "voids",
+    "interrupted": "voids",
+    "lazy-result": "voids",
     "not-judged": "voids",
+    "same-build": "voids",
+    "same-environment": "voids",
+    "test-failed": "voids",
     "unchecked-child": "voids",
+    "xdist": "voids",
     "may-wait": "widens",
     "separate-processes": "widens",
     "shared-core": "widens",

@@ -1,7 +1,7 @@
 """Figures and notices as the text of a report."""
 
 import math
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 
 from cyclebench.model import Figure, Notice
 from cyclebench.report.blocks import Line
@@ -44,6 +44,12 @@ def _lopsided(value: float, low: float, high: float) -> str | None:
     return f"-{math.ceil(100 * below)}%/+{math.ceil(100 * above)}%"
 
 
+def first_few(names: Sequence[str], most: int) -> str:
+    """`a, b and 3 more`."""
+    more = f" and {len(names) - most} more" if len(names) > most else ""
+    return ", ".join(names[:most]) + more
+
+
 def notice_lines(notices: Iterable[tuple[str, Notice]]) -> list[Line]:
     """Each notice once, with the subjects that it applies to."""
     subjects: dict[Notice, dict[str, None]] = {}
@@ -52,7 +58,6 @@ def notice_lines(notices: Iterable[tuple[str, Notice]]) -> list[Line]:
     lines = []
     for notice, names in subjects.items():
         named = [name for name in names if name]
-        more = f" and {len(named) - MAX_SUBJECTS} more" if len(named) > MAX_SUBJECTS else ""
-        about = f" ({', '.join(named[:MAX_SUBJECTS])}{more})" if named else ""
+        about = f" ({first_few(named, MAX_SUBJECTS)})" if named else ""
         lines.append(Line(f"{notice.code}{about}: {notice.message}", "warn"))
     return lines

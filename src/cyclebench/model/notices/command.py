@@ -2,7 +2,7 @@
 
 from cyclebench.model.figure import Notice
 
-INTERRUPTED = Notice("interrupted", "The run was stopped; only finished results are here.", "informs")
+INTERRUPTED = Notice("interrupted", "The run was stopped; only finished results are here.", "voids")
 SIZE_UNUSED = Notice(
     "size-unused",
     "--size had no effect, because no target takes a size. Give a function a `size` parameter, or put {size} in a "

@@ -17,12 +17,12 @@ def shared_unequally(ratio: float) -> Notice:
 NO_RATIO = Notice(
     "below-resolution",
     "One side is too fast to tell apart from empty code, so the verdict uses the difference instead of a ratio.",
-    "informs",
+    "voids",
 )
 CONTENDED = Notice(
     "off-cpu",
     "Other work was using the CPU when one of the files was measured, so that figure is unreliable. Measure it again.",
-    "informs",
+    "widens",
 )
 NO_SAVED_INTERVAL = Notice(
     "few-replicates", "One of the files has no interval for it. Measure it again without --budget.", "informs"
@@ -41,7 +41,7 @@ def unlike_inputs(old: str, new: str) -> Notice:
     return Notice(
         "different-inputs",
         f"One file was measured with --inputs {old} and the other with --inputs {new}. Measure both the same way.",
-        "informs",
+        "voids",
     )
 
 
@@ -85,5 +85,5 @@ def different_machines(unlike: str) -> Notice:
         "different-machines",
         f"The files come from different CPUs or interpreters ({unlike}), which alone may explain any change. Use "
         "compare --git on one machine.",
-        "informs",
+        "voids",
     )

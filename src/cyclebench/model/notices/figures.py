@@ -57,7 +57,7 @@ USER_CYCLES = Notice(
 LAZY_RESULT = Notice(
     "lazy-result",
     "It returns an iterator or a coroutine, so only creating that is timed. Consume it, as with list() or await.",
-    "informs",
+    "voids",
 )
 FIXED_HASH_SEED = Notice(
     "fixed-hash-seed",
@@ -109,7 +109,7 @@ def below_resolution(interpreted: bool, single_calls: bool) -> Notice:
     )
     batches = "Without --trials, much smaller costs can be measured. " * single_calls
     return Notice(
-        "below-resolution", f"It is too fast to tell apart from empty code. {batches}{remedy}", "informs"
+        "below-resolution", f"It is too fast to tell apart from empty code. {batches}{remedy}", "voids"
     )
 
 
@@ -155,7 +155,7 @@ CACHED_IMPORT = Notice(
     "cached-import",
     "Only the first import loads a module, so this times a lookup in sys.modules. For the real cost, use --command "
     "\"python -c 'import NAME'\".",
-    "informs",
+    "voids",
 )
 CONSTRUCTOR = Notice(
     "constructor",

@@ -51,7 +51,7 @@ def not_judged(side: str) -> Notice:
 
 
 SAME_ENVIRONMENT = Notice(
-    "same-environment", "Two sides are the same environment, so they run the same code.", "informs"
+    "same-environment", "Two sides are the same environment, so they run the same code.", "voids"
 )
 
 
@@ -66,7 +66,7 @@ def own_benchmark(name: str, side: str, reason: str) -> Notice:
         "own-file",
         f"The working tree's {name} cannot run at {side} ({reason.rstrip('.')}), so each side runs its own version "
         "of it.",
-        "informs",
+        "voids",
     )
 
 
@@ -131,5 +131,5 @@ SAME_BUILD = Notice(
     "same-build",
     "Two sides are the same build, because repeated --cflags are joined and only the last --cc is used. To compare "
     "builds, name the target once and give --toolchain twice, as in --toolchain 'gcc -O2' --toolchain 'clang -O3'.",
-    "informs",
+    "voids",
 )

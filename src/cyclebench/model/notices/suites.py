@@ -8,9 +8,9 @@ XDIST = Notice(
     "xdist",
     "Measured under pytest-xdist, while other tests used the same cores and caches. Do not compare these figures "
     "with another run's; only a comparison made within one test is valid. Run with -n 0.",
-    "informs",
+    "voids",
 )
-TEST_FAILED = Notice("test-failed", "Its test failed, so this may be the cost of a wrong answer.", "informs")
+TEST_FAILED = Notice("test-failed", "Its test failed, so this may be the cost of a wrong answer.", "voids")
 
 
 def ignored_options(options: Sequence[str]) -> Notice:

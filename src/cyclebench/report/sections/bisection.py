@@ -3,20 +3,20 @@
 from cyclebench.analysis.gate import was_not_judged
 from cyclebench.model import Result
 from cyclebench.report.blocks import Block, Line
+from cyclebench.report.figures import first_few
 from cyclebench.units import format_percent
 
 MAX_NAMED = 8
 
 
 def _commits(commits: list[str]) -> str:
-    more = f" and {len(commits) - MAX_NAMED} more" * (len(commits) > MAX_NAMED)
-    return ", ".join(each[:10] for each in commits[:MAX_NAMED]) + more
+    return first_few([each[:10] for each in commits], MAX_NAMED)
 
 
 def _remedy(result: Result) -> str:
     if result.comparisons and not any(map(was_not_judged, result.benchmarks)):
         return "The intervals are too wide; raise --budget."
-    return "Mend what did not run, or leave it out with -k."
+    return "Mend what did not run or was not judged, or leave it out with -k."
 
 
 def blocks(result: Result) -> list[Block]:

@@ -1,8 +1,9 @@
 """The gate's outcome, which every report shows first."""
 
-from cyclebench.model import Result
+from cyclebench.analysis.gate import MAX_EXCESS, may_hide_slowdown, voiding_notices
+from cyclebench.model import Gate, Notice, Result
 from cyclebench.report.blocks import Block, Line, Tone
-from cyclebench.report.figures import MISSING
+from cyclebench.report.figures import MAX_SUBJECTS, MISSING, first_few
 from cyclebench.report.sections.comparisons import change, interval, subject
 from cyclebench.units import format_percent
 
@@ -30,6 +31,7 @@ def _wanted(result: Result) -> int:
 
 
 def blocks(result: Result, with_rows: bool = True) -> list[Block]:
+    """The outcome and its reasons. Without `with_rows`, a table that follows names the comparisons."""
     if not (gate := result.gate) or not (first := headline(result)):
         return []
     limit = format_percent(gate.limit)
@@ -42,14 +44,46 @@ def blocks(result: Result, with_rows: bool = True) -> list[Block]:
             if with_rows and interval(each) != MISSING
         ]
 
-    more = f" and {len(gate.not_compared) - MAX_NAMED} more" * (len(gate.not_compared) > MAX_NAMED)
-    return [
+    found = [
         first,
+        *_voided(result, gate),
         *lines(gate.tripped, f"Slower by more than {limit}", "bad"),
+        *_too_wide(result, gate),
         *lines(gate.straddling, f"Straddles the {limit} limit", "warn"),
-        *(
-            [Line(f"Not compared: {', '.join(gate.not_compared[:MAX_NAMED])}{more}", "warn")]
-            if gate.not_compared
-            else []
-        ),
     ]
+    if gate.not_compared:
+        found.append(Line(f"Not compared: {first_few(gate.not_compared, MAX_NAMED)}", "warn"))
+    return found
+
+
+def _voided(result: Result, gate: Gate) -> list[Block]:
+    """A line for each code among the notices that void a verdict, with the first such notice's words."""
+    if gate.passed:  # It may be an older file's gate, which heeded fewer notices.
+        return []
+    by_code: dict[str, Notice] = {}
+    for notice in voiding_notices(result):
+        by_code.setdefault(notice.code, notice)
+    lines: list[Block] = []
+    for code, notice in by_code.items():
+        names = [each.name for each in result.benchmarks if notice in each.notices]
+        if not names:
+            names = [subject(each) for each in result.comparisons if notice in each.notices]
+        about = f" ({first_few(list(dict.fromkeys(names)), MAX_SUBJECTS)})" if names else ""
+        lines.append(Line(f"Not judged, because of {code}{about}: {notice.message}", "warn"))
+    return lines
+
+
+def _too_wide(result: Result, gate: Gate) -> list[Block]:
+    """Why an interval that holds the limit did not leave the exit status at 0."""
+    names = [subject(each) for each in result.comparisons if may_hide_slowdown(each, gate.limit)]
+    if gate.passed or gate.outcome != "undecided" or not names:
+        return []
+    is_saved = any(each.difference and each.difference.source == "unpaired" for each in result.comparisons)
+    remedy = (
+        "Saved files cannot show so small a change; use compare --git." if is_saved else "Raise --budget."
+    )
+    text = (
+        f"A slowdown is not ruled out in {first_few(names, MAX_SUBJECTS)}: the estimate is above the limit, or the "
+        f"interval ends over {100 * MAX_EXCESS:g} points above it. {remedy}"
+    )
+    return [Line(text, "warn")]
