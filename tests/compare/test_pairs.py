@@ -45,7 +45,7 @@ def test_the_verdicts_follow_the_work():
 @pytest.mark.slow
 def test_a_comparison_prints_a_sentence_for_a_review():
     sentence = str(cb.compare(small, large, budget=PATIENT))
-    assert re.search(r"large takes [\d.,]+% more time than small \(time \+.*95% interval", sentence)
+    assert re.search(r"large takes [\d.,]+% more time than small \(time \+.*, 9[\d.]+% interval", sentence)
 
 
 def test_sides_of_like_cost_get_one_batch_size():

@@ -49,7 +49,12 @@ def add_causes(comparison: Comparison, baseline: Benchmark, pairs: Pairs, compar
         if verdict == "slower" or verdict == "faster":
             explained.add(key)
             cause = Cause(
-                function=key[0], file=key[1], line=lines.get(key), difference=figure, verdict=verdict
+                function=key[0],
+                file=key[1],
+                line=lines.get(key),
+                difference=figure,
+                confidence=1 - alpha,
+                verdict=verdict,
             )
             cause.lines = by_line.hottest(key, figure.value)
             comparison.causes.append(cause)
@@ -140,6 +145,7 @@ class _Lines:
                         line=line.number,
                         text=line.text,
                         difference=figure,
+                        confidence=1 - ALPHA / len(own),
                         only_in_baseline=is_gone,
                     )
                 )

@@ -97,6 +97,7 @@ class _Bisecting:
             most = max(changed, key=lambda each: abs(math.log(each.ratio.value if each.ratio else 1)))
             assert most.ratio
             self._followed, bisection.benchmark, bisection.total = most.candidate, most.candidate, most.ratio
+            bisection.confidence = most.confidence
             if most.size is not None:
                 self._job = self._job._replace(
                     target_options=self._job.target_options._replace(sizes=[most.size])

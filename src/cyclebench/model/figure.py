@@ -8,7 +8,10 @@ Effect = Literal["informs", "widens", "voids"]
 
 
 class Figure(Struct, frozen=True):
-    """A value with its 95% interval. `low` and `high` are null when there were too few replicates."""
+    """A value with its interval. `low` and `high` are null when there were too few replicates.
+
+    The interval's confidence is 95%, unless the object that holds the figure has a `confidence`.
+    """
 
     value: float
     low: float | None

@@ -39,11 +39,15 @@ class ChangedLine(Struct, kw_only=True):
     line: int
     text: str
     difference: Figure
+    confidence: float | None = None
+    """Of the interval. Null in older files, where it is 95% or more."""
     only_in_baseline: bool = False
 
 
 class Cause(Function, kw_only=True):
     difference: Figure
     """Self time per call, candidate minus baseline; under the simulator, instructions."""
+    confidence: float | None = None
+    """Of the interval. Null in older files, where it is 95% or more."""
     verdict: Literal["slower", "faster"]
     lines: list[ChangedLine] = []

@@ -110,7 +110,7 @@ def _benchmark(benchmark: Benchmark) -> Row:
 
 
 def _comparison(comparison: Comparison) -> Row:
-    row = _fields(comparison, "baseline", "baseline_name", "metric", "verdict")
+    row = _fields(comparison, "baseline", "baseline_name", "metric", "verdict", "confidence")
     return row | _figure("ratio", comparison.ratio) | _figure("difference", comparison.difference)
 
 

@@ -42,3 +42,5 @@ class Bisection(Struct, kw_only=True):
     """The id of the one that was followed, which is the one that changed most."""
     total: Figure | None = None
     """Its ratio of `bad` to `good`."""
+    confidence: float | None = None
+    """Of the interval of `total`. Null in older files, where it is 95% or more."""

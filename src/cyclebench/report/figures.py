@@ -2,12 +2,15 @@
 
 import math
 from collections.abc import Callable, Iterable, Sequence
+from decimal import Decimal
 
 from cyclebench.model import Figure, Notice
 from cyclebench.report.blocks import Line
 from cyclebench.units import format_number, format_percent
 
 MISSING = "n/a"
+UNRECORDED_CONFIDENCE = "95%+"
+"""Of an interval that was made with at least the usual confidence, which the file does not state."""
 MAX_SUBJECTS = 4
 LOPSIDED_SHARE, MAX_LOPSIDED_SHARE = 0.05, 9.99
 
@@ -42,6 +45,19 @@ def _lopsided(value: float, low: float, high: float) -> str | None:
     if narrower >= wider / 3 or not LOPSIDED_SHARE < wider < MAX_LOPSIDED_SHARE:
         return None
     return f"-{math.ceil(100 * below)}%/+{math.ceil(100 * above)}%"
+
+
+def format_confidence(levels: Iterable[float]) -> str:
+    """`99.65%`; or `99.65%+` where that is only the least of the levels. It is rounded down, never up to 100%."""
+    texts = [_confidence(level) for level in sorted(levels)]
+    return texts[0] if texts[0] == texts[-1] else f"{texts[0]}+"
+
+
+def _confidence(level: float) -> str:
+    """With two digits of the error rate."""
+    percent = Decimal(f"{level:.12f}") * 100
+    places = min(max(1 - (100 - percent).adjusted(), 0), 10)
+    return f"{(math.floor(percent * 10**places) / Decimal(10**places)).normalize():f}%"
 
 
 def first_few(names: Sequence[str], most: int) -> str:

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 
 from cyclebench.model import Comparison, Result
+from cyclebench.report.figures import format_confidence
 from cyclebench.report.html import axes
 from cyclebench.report.html.charts import Strip, Strips, ends, extent
 from cyclebench.report.sections import changes, comparisons
@@ -26,7 +27,8 @@ def ratios(result: Result, ordered: Sequence[Comparison], name: Callable[[Compar
     metrics = " and ".join(
         sorted({"time" if each.metric == "ns" else each.metric for each in result.comparisons})
     )
-    subtitle = "Left of the solid line is faster. Bars are 95% intervals."
+    confidence = format_confidence(each.confidence for each in result.comparisons if each.ratio)
+    subtitle = f"Left of the solid line is faster. Bars are {confidence} intervals."
     if result.gate:
         subtitle += f" The dashed line is the {format_percent(result.gate.limit)} gate."
     rows = [_ratio(each, name(each), x) for each in ordered]

@@ -3,7 +3,7 @@
 from cyclebench.analysis.gate import was_not_judged
 from cyclebench.model import Result
 from cyclebench.report.blocks import Block, Line
-from cyclebench.report.figures import first_few
+from cyclebench.report.figures import UNRECORDED_CONFIDENCE, first_few, format_confidence
 from cyclebench.units import format_percent
 
 MAX_NAMED = 8
@@ -37,9 +37,9 @@ def blocks(result: Result) -> list[Block]:
         value, low, high = (
             format_percent(each - 1, signed=True) for each in (total.value, total.low, total.high)
         )
-        lines.append(
-            Line(f"Over {span} it changed by {value} ({low} to {high}). The last comparison follows.")
-        )
+        confidence = format_confidence([found.confidence]) if found.confidence else UNRECORDED_CONFIDENCE
+        bounds = f"{confidence} interval {low} to {high}"
+        lines.append(Line(f"Over {span} it changed by {value} ({bounds}). The last comparison follows."))
     if found.skipped:
         lines.append(
             Line(f"Skipped, because it does not build or run there: {_commits(found.skipped)}", "warn")

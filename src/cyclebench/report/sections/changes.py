@@ -9,14 +9,14 @@ from msgspec.structs import replace
 from cyclebench.model import Benchmark, Comparison, Figure, Notice, Result, Side
 from cyclebench.model.metrics import TIME, USAGE, VALUE, metric_named
 from cyclebench.report.blocks import Block, Cell, Column, Folded, Line, Table
-from cyclebench.report.figures import MISSING, notice_lines
+from cyclebench.report.figures import MISSING, first_few, notice_lines
 from cyclebench.report.sections import benchmarks, bisection, comparisons, gate, machine
 from cyclebench.report.sections.profiles import cause_blocks
 from cyclebench.units import format_number, format_percent, format_size, unit_of_ns
 
 # A row with no verdict is folded away only if its interval lies within this of no change.
 QUIET_WITHIN = 0.05
-MAX_QUIET_IN_TERMINAL, MAX_PACKAGES = 10, 6
+MAX_QUIET_IN_TERMINAL, MAX_COSTS_IN_TERMINAL, MAX_PACKAGES = 10, 3, 6
 
 
 def applies(result: Result) -> bool:
@@ -24,45 +24,52 @@ def applies(result: Result) -> bool:
 
 
 def blocks(result: Result, for_review: bool = False) -> list[Block]:
-    """A terminal has room for the costs and a sentence only when the comparisons are few."""
-    is_brief = not for_review and len(result.comparisons) <= comparisons.MAX_SENTENCES
-    figures = benchmarks.figures(result)
-    if is_brief:
-        sentences = [
-            Line(comparisons.sentence(each), comparisons.TONES[each.verdict]) for each in result.comparisons
-        ]
-        body = [*machine.blocks(result), *figures, *sentences, *causes(result)]
-    elif for_review:
-        costs = Folded("Each side's costs, and the machine", [*figures, *machine.blocks(result)])
-        body = [*tables(result), *([costs] if figures else [])]
+    """The outcome, the table of changes, the costs, the failures and the notices.
+
+    `for_review` folds the costs away, for a renderer that can open them again.
+    """
+    if for_review:
+        costs = benchmarks.figures(result)
+        details: list[Block] = []
+        if costs:
+            details.append(Folded("Each side's costs, and the machine", [*costs, *machine.blocks(result)]))
     else:
-        compared = {each.candidate for each in result.comparisons}
-        others = [each for each in result.benchmarks if each.id not in compared or has_more_figures(each)]
-        body = [
-            *tables(result),
-            *benchmarks.figures(replace(result, benchmarks=others)),
+        details = [
+            *benchmarks.figures(replace(result, benchmarks=_in_terminal(result))),
             *machine.blocks(result),
         ]
-    return [*outcome(result, is_brief), *body, *benchmarks.failures(result), *notes(result)]
+    return [*outcome(result), *tables(result), *details, *benchmarks.failures(result), *notes(result)]
 
 
-def has_more_figures(benchmark: Benchmark) -> bool:
+def _in_terminal(result: Result) -> list[Benchmark]:
+    """The benchmarks whose costs are listed. Among many, these are the ones that the table says too little about."""
+    if len(result.comparisons) <= MAX_COSTS_IN_TERMINAL:
+        return result.benchmarks
+    compared = {each.candidate for each in result.comparisons}
+    return [each for each in result.benchmarks if each.id not in compared or _has_more_figures(each)]
+
+
+def _has_more_figures(benchmark: Benchmark) -> bool:
     return bool(benchmark.percentiles or benchmark.size is not None or set(benchmark.counters) - {VALUE.name})
 
 
-def outcome(result: Result, is_brief: bool = False) -> list[Block]:
-    """What happened, and between which sides. Without a table after it, it also names what tripped the gate."""
-    said = gate.blocks(result, is_brief) or bisection.blocks(result)
-    if not said and not is_brief:
-        said = [
-            Line(comparisons.tally(result.comparisons) if result.comparisons else "Nothing was compared.")
-        ]
-    at = len(said) if result.bisection else 1
-    has_own_files = any(each.code == "own-file" for each in result.notices)
-    unlike = Line(
-        "The sides ran different versions of a benchmark file, so their workloads may differ.", "warn"
-    )
-    return [*said[:at], *_sides(result), *said[at:], *[unlike] * has_own_files]
+def outcome(result: Result) -> list[Block]:
+    """What happened, and between which sides."""
+    if result.gate:
+        headline, *reasons = gate.blocks(result, with_rows=False)
+        found = [headline, *_sides(result), *reasons]
+    elif result.bisection:
+        found = [*bisection.blocks(result), *_sides(result)]
+    else:
+        summary = comparisons.tally(result.comparisons) if result.comparisons else "Nothing was compared."
+        found = [Line(summary), *_sides(result)]
+    if any(each.code == "own-file" for each in result.notices):
+        found.append(
+            Line(
+                "The sides ran different versions of a benchmark file, so their workloads may differ.", "warn"
+            )
+        )
+    return found
 
 
 def _sides(result: Result) -> list[Block]:
@@ -79,7 +86,8 @@ def _described(side: Side, sides: Sequence[Side]) -> str:
     """Its commit, and whatever else tells it from the others."""
     facts = []
     if side.commit and not side.commit.startswith(side.name):
-        facts.append(side.commit[:10] + " with uncommitted changes" * side.uncommitted)
+        commit = side.commit[:10]
+        facts.append(f"{commit} with uncommitted changes" if side.uncommitted else commit)
     if side.python and len({each.python for each in sides}) > 1:
         facts.append(side.python)
     if side.compiler and len({(each.compiler, *each.flags) for each in sides}) > 1:
@@ -89,9 +97,8 @@ def _described(side: Side, sides: Sequence[Side]) -> str:
         for name, version in side.packages.items()
         if any(each.packages.get(name, version) != version for each in sides)
     ]
-    facts += unlike[:MAX_PACKAGES] + [f"{len(unlike) - MAX_PACKAGES} more packages"] * (
-        len(unlike) > MAX_PACKAGES
-    )
+    if unlike:
+        facts.append(first_few(unlike, MAX_PACKAGES))
     return f"{side.name} ({', '.join(facts)})" if facts else side.name
 
 
@@ -185,23 +192,14 @@ def sides_of(result: Result) -> Callable[[Comparison], list[Benchmark | None]]:
 
 def _table(result: Result, rows: Sequence[Comparison]) -> Table:
     name, both, at_gate = namer(result), sides_of(result), _at_gate(result)
-    has_gate = any(id(each) in at_gate for each in rows)
-    cells: list[list[str | Cell]] = [
-        [
-            name(each),
-            *before_and_after(each, both(each)),
-            comparisons.change(each),
-            comparisons.interval(each),
-            Cell(each.verdict, comparisons.TONES[each.verdict]),
-            *([at_gate.get(id(each), "")] if has_gate else []),
-        ]
-        for each in rows
-    ]
-    numbers = map(Column, ("before", "after", "change", "95% interval"))
-    return Table(
-        [Column("benchmark", False), *numbers, Column("verdict", False), *[Column("gate", False)] * has_gate],
-        cells,
-    )
+    columns = [Column("benchmark", False), Column("before"), Column("after")]
+    cells = [[name(each), *before_and_after(each, both(each))] for each in rows]
+    table = comparisons.verdict_table(rows, columns, cells, "change")
+    if any(id(each) in at_gate for each in rows):
+        table.columns.append(Column("gate", False))
+        for row, each in zip(table.rows, rows, strict=True):
+            row.append(at_gate.get(id(each), ""))
+    return table
 
 
 def figures_of(comparison: Comparison, sides: Sequence[Benchmark | None]) -> list[Figure | None]:
@@ -242,4 +240,5 @@ def notes(result: Result) -> list[Block]:
         *(("", notice) for notice in result.notices),
     ]
     lines: list[Block] = [*notice_lines(found)]
-    return [Folded(f"{len(lines)} notice{'s' * (len(lines) > 1)}", lines)] if lines else []
+    title = "1 notice" if len(lines) == 1 else f"{len(lines)} notices"
+    return [Folded(title, lines)] if lines else []

@@ -1,9 +1,11 @@
 """The comparisons of a result."""
 
+from collections.abc import Sequence
+
 from cyclebench.model import Comparison, Figure, Result
 from cyclebench.model.metrics import TIME, USAGE, VALUE, metric_named
 from cyclebench.report.blocks import Block, Cell, Column, Line, Table, Tone
-from cyclebench.report.figures import MISSING, notice_lines
+from cyclebench.report.figures import MISSING, format_confidence, notice_lines
 from cyclebench.report.sections.profiles import cause_blocks
 from cyclebench.units import format_ns, format_number, format_percent, format_size
 
@@ -46,8 +48,7 @@ def sentence(comparison: Comparison) -> str:
     metric = metric_named(comparison.metric).label
     processes = len(comparison.differences)
     how = f"{figure.source}, {processes} replicates" if processes > 1 else figure.source
-    bounds = "no interval" if figure.low is None else f"95% interval {interval(comparison)}"
-    evidence = f"({metric} {change(comparison)}, {bounds}; {how})"
+    evidence = f"({metric} {change(comparison)}, {labelled_interval(comparison)}; {how})"
     if comparison.verdict == "same":
         return (
             f"{candidate} is the same as {baseline} within {format_percent(comparison.threshold)} {evidence}."
@@ -90,22 +91,33 @@ def interval(comparison: Comparison) -> str:
     return f"{_signed(comparison, figure.low)} to {_signed(comparison, figure.high)}"
 
 
-def _table(comparisons: list[Comparison]) -> Table:
-    # Across revisions or files each row compares a benchmark with itself, so one name is enough.
-    two_names = any(each.baseline != each.candidate for each in comparisons)
-    metric = metric_named(comparisons[0].metric).label
+def labelled_interval(comparison: Comparison) -> str:
+    """`99.65% interval +1.2% to +3.4%`."""
+    figure = _judged(comparison)
+    if figure is None or figure.low is None:
+        return "no interval"
+    if figure.low == figure.high:
+        return "exact"
+    return f"{format_confidence([comparison.confidence])} interval {interval(comparison)}"
+
+
+def verdict_table(
+    comparisons: Sequence[Comparison], columns: list[Column], cells: Sequence[Sequence[str]], title: str
+) -> Table:
+    """A row for each comparison: its `cells` under `columns`, its change under `title`, its interval and verdict."""
     rows: list[list[str | Cell]] = [
-        [
-            subject(each),
-            *([each.baseline_name or each.baseline] if two_names else []),
-            change(each),
-            interval(each),
-            Cell(each.verdict, TONES[each.verdict]),
-        ]
-        for each in comparisons
+        [*own, change(each), interval(each), Cell(each.verdict, TONES[each.verdict])]
+        for each, own in zip(comparisons, cells, strict=True)
     ]
-    names = [Column("candidate", False), *([Column("baseline", False)] if two_names else [])]
-    return Table([*names, Column(metric), Column("95% interval"), Column("verdict", False)], rows)
+    levels = [each.confidence for each in comparisons if interval(each) != MISSING]
+    intervals = f"{format_confidence(levels)} interval" if levels else "interval"
+    return Table([*columns, Column(title), Column(intervals), Column("verdict", False)], rows)
+
+
+def _table(comparisons: list[Comparison]) -> Table:
+    columns = [Column("candidate", False), Column("baseline", False)]
+    cells = [[subject(each), each.baseline_name or each.baseline] for each in comparisons]
+    return verdict_table(comparisons, columns, cells, metric_named(comparisons[0].metric).label)
 
 
 def tally(comparisons: list[Comparison]) -> str:

@@ -4,7 +4,7 @@ from cyclebench.analysis.gate import MAX_EXCESS, may_hide_slowdown, voiding_noti
 from cyclebench.model import Gate, Notice, Result
 from cyclebench.report.blocks import Block, Line, Tone
 from cyclebench.report.figures import MAX_SUBJECTS, MISSING, first_few
-from cyclebench.report.sections.comparisons import change, interval, subject
+from cyclebench.report.sections.comparisons import change, interval, labelled_interval, subject
 from cyclebench.units import format_percent
 
 MAX_NAMED = 8
@@ -39,7 +39,7 @@ def blocks(result: Result, with_rows: bool = True) -> list[Block]:
     def lines(indices: list[int], what: str, tone: Tone) -> list[Block]:
         named = [result.comparisons[index] for index in indices if 0 <= index < len(result.comparisons)]
         return [
-            Line(f"{what}: {subject(each)}, {change(each)} ({interval(each)})", tone)
+            Line(f"{what}: {subject(each)}, {change(each)} ({labelled_interval(each)})", tone)
             for each in named
             if with_rows and interval(each) != MISSING
         ]

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from cyclebench.model import Benchmark, Comparison, Figure
 from cyclebench.model.profile import Cause, ChangedLine, Function
 from cyclebench.report.blocks import Block, Cell, Column, Folded, Line, Table
-from cyclebench.report.figures import MISSING, format_figure
+from cyclebench.report.figures import MISSING, UNRECORDED_CONFIDENCE, format_confidence, format_figure
 from cyclebench.units import format_ns, format_number, format_percent
 
 MAX_FUNCTIONS, MAX_CAUSES, MAX_TEXT = 12, 8, 50
@@ -71,45 +71,45 @@ def cause_blocks(comparisons: Sequence[Comparison], name: Callable[[Comparison],
 def _causes(comparison: Comparison, name: str) -> Table:
     rows = [row for cause in comparison.causes[:MAX_CAUSES] for row in _rows(cause)]
     if more := comparison.causes[MAX_CAUSES:]:
-        rows.append([Cell(f"{len(more)} smaller causes", "dim"), "", "", ""])
+        rows.append([Cell(f"{len(more)} smaller causes", "dim"), "", "", "", ""])
     if comparison.unexplained:
-        rows.append([Cell("unexplained", "dim"), "", *_change(comparison.unexplained)])
+        rows.append([Cell("unexplained", "dim"), "", *_change(comparison.unexplained, None)])
     is_time = comparison.causes[0].difference.source != "simulated"
     change = Column("self time per call" if is_time else "instructions per call")
     return Table(
-        [Column("function", False), Column("where", False), change, Column("95% interval")],
+        [Column("function", False), Column("where", False), change, Column("interval"), Column("confidence")],
         rows,
         f"Why {name} changed",
     )
 
 
 def _rows(cause: Cause) -> list[list[str | Cell]]:
-    change, interval = _change(cause.difference)
+    change, *interval = _change(cause.difference, cause.confidence)
     rows: list[list[str | Cell]] = [
         [
             _short(cause.function),
             _where(cause),
             Cell(change, "bad" if cause.verdict == "slower" else "good"),
-            interval,
+            *interval,
         ]
     ]
     for line in cause.lines:
-        where = _where(line) + " (before)" * line.only_in_baseline
-        rows.append(
-            [Cell(each, "dim") for each in (f"> {_short(line.text)}", where, *_change(line.difference))]
-        )
+        where = f"{_where(line)} (before)" if line.only_in_baseline else _where(line)
+        texts = [f"> {_short(line.text)}", where, *_change(line.difference, line.confidence)]
+        rows.append([Cell(each, "dim") for each in texts])
     return rows
 
 
-def _change(figure: Figure) -> list[str]:
+def _change(figure: Figure, confidence: float | None) -> list[str]:
+    """The value, its interval and the interval's confidence."""
+
     def signed(value: float) -> str:
-        return "+" * (value > 0) + (
-            format_number(value) if figure.source == "simulated" else format_ns(value, 3)
-        )
+        text = format_number(value) if figure.source == "simulated" else format_ns(value, 3)
+        return f"+{text}" if value > 0 else text
 
     if figure.low is None or figure.high is None:
-        return [signed(figure.value), MISSING]
-    return [
-        signed(figure.value),
-        "exact" if figure.low == figure.high else f"{signed(figure.low)} to {signed(figure.high)}",
-    ]
+        return [signed(figure.value), MISSING, MISSING]
+    if figure.low == figure.high:
+        return [signed(figure.value), "exact", ""]
+    level = format_confidence([confidence]) if confidence else UNRECORDED_CONFIDENCE
+    return [signed(figure.value), f"{signed(figure.low)} to {signed(figure.high)}", level]
