@@ -316,3 +316,22 @@ def test_a_revision_in_another_environment(repo):
     repo.write({"lib.py": WORK.format(8000)})
     (comparison,) = repo.compare("--pytest", ".", "--python", sys.executable, env=ALONE)["comparisons"]
     assert comparison["ratio"]["value"] > 2 and "separate-processes" not in codes(comparison)
+
+
+@pytest.mark.parametrize(
+    "requirements", [["pytest==7.0.1", "pluggy==1.0.0"], ["pytest==7.4.4"]], ids=" ".join
+)
+@pytest.mark.slow
+def test_pytest_7_with_tests_in_a_package(repo, document, tmp_path, requirements):
+    python = tmp_path / "old" / "bin" / "python"
+    subprocess.run([sys.executable, "-m", "venv", "--without-pip", tmp_path / "old"], check=True)
+    subprocess.run([sys.executable, "-m", "pip", "--python", python, "install", *requirements], check=True)
+    marked = "import pytest\n@pytest.mark.benchmark\ndef test_marked(): lib.work()\n"
+    packages = {"tests/__init__.py": "", "tests/speed/__init__.py": ""}
+    repo.commit({"lib.py": WORK.format(500), **packages, "tests/speed/test_it.py": ONE + marked})
+    repo.write({"lib.py": WORK.format(8000)})
+    ids = ["tests/speed/test_it.py::test_marked", "tests/speed/test_it.py::test_work"]
+    compared = by_id(repo.compare("--pytest", "tests", "--python", python))
+    assert [name for name, each in compared.items() if each["ratio"]["value"] > 2] == ids
+    measured = by_id(document("run", "--pytest", "tests", "--python", python, cwd=repo.root), "benchmarks")
+    assert [name for name, each in measured.items() if each["ns"]] == ids

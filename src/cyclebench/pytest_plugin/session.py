@@ -71,10 +71,10 @@ class Run(Fixtures):
             elif measures and not only and stand_in.typed(config, "skip"):
                 item.add_marker(pytest.mark.skip(reason="a benchmark (--benchmark-skip)"))
 
-    @pytest.hookimpl(wrapper=True)
-    def pytest_runtest_makereport(self, item: pytest.Item) -> Generator[None, Any, Any]:
+    @pytest.hookimpl(hookwrapper=True)
+    def pytest_runtest_makereport(self, item: pytest.Item) -> Generator[None, Any, None]:
         """Results travel as text on the last report, which xdist carries from its workers."""
-        report = yield
+        report = (yield).get_result()
         if report.when == "teardown" and MEASURED in item.stash:
             measured = item.stash[MEASURED]
             del item.stash[MEASURED]
@@ -82,7 +82,6 @@ class Run(Fixtures):
                 for each in measured.benchmarks:
                     each.notices = [*each.notices, notices.XDIST]
             report.cyclebench = msgspec.json.encode(measured).decode()
-        return report
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
         if report.when == "setup":

@@ -69,27 +69,27 @@ class _Start:
     def __init__(self, driver: Driver) -> None:
         self._driver = driver
 
-    @pytest.hookimpl(wrapper=True, tryfirst=True)
+    @pytest.hookimpl(hookwrapper=True, tryfirst=True)
     def pytest_load_initial_conftests(
         self, early_config: pytest.Config, parser: pytest.Parser
-    ) -> Generator[None, None, None]:
+    ) -> Generator[None, object, None]:
         for name in stand_in.REPLACED:
             if early_config.pluginmanager.is_blocked(name):
                 early_config.pluginmanager._name2plugin.pop(name)
         stand_in.declare_missing(early_config, parser, BenchmarkFixture)
         # pytest-cov starts here, and would be measured with the code.
         early_config.known_args_namespace.cov_source = []
-        return (yield)
+        yield
 
-    @pytest.hookimpl(wrapper=True, tryfirst=True)
-    def pytest_cmdline_main(self, config: pytest.Config) -> Generator[None, object, object]:
+    @pytest.hookimpl(hookwrapper=True, tryfirst=True)
+    def pytest_cmdline_main(self, config: pytest.Config) -> Generator[None, object, None]:
         options = vars(config.option)
         options |= {name: value for name, value in _FIXED_OPTIONS.items() if name in options}
         options["cov_source"] = []
         if "randomly_seed" in options and not isinstance(options["randomly_seed"], int):
             options["randomly_seed"] = 0  # Or each side would get other data.
         self._driver.replace_originals(config)
-        return (yield)
+        yield
 
 
 class _WorkerFixture(BenchmarkFixture):
@@ -137,9 +137,11 @@ class Driver(Fixtures):
     def pytest_make_collect_report(self, collector: pytest.Collector) -> pytest.CollectReport | None:
         self._harness.beat()
         name, wanted = collector.nodeid, self._suite.files
+        # Before pytest 8, a package is a file too: its `__init__.py`, which collects the whole folder.
+        is_file = isinstance(collector, pytest.File) and not isinstance(collector, pytest.Package)
         if name in self._suite.broken:
             self._errors[name] = self._suite.broken[name]
-        elif not isinstance(collector, pytest.File) or wanted is None or str(collector.path) in wanted:
+        elif not is_file or wanted is None or str(collector.path) in wanted:
             self._suite.note_import(name.partition("::")[0])
             return None
         return pytest.CollectReport(name, "passed", None, [])

@@ -59,16 +59,18 @@ class Fixtures:
         """`benchmark.weave`."""
         return benchmark.weave
 
-    @pytest.hookimpl(wrapper=True, tryfirst=True)
-    def pytest_runtest_call(self, item: Any) -> Generator[None, None, None]:
+    # pytest 7 may come with a pluggy older than 1.1, which has only this form of wrapper.
+    @pytest.hookimpl(hookwrapper=True, tryfirst=True)
+    def pytest_runtest_call(self, item: Any) -> Generator[None, object, None]:
         """A test with only the marker is measured whole."""
-        __tracebackhide__ = True
         if _uses_fixture(item) or not marker_of(item) or not isinstance(item, pytest.Function):
-            return (yield)
-        fixture, test = self.new_fixture(item), item.obj
+            yield
+            return
+        fixture, test, run_test = self.new_fixture(item), item.obj, item.runtest
         item.addfinalizer(fixture.finish)
         if fixture.disabled:
-            return (yield)
+            yield
+            return
         settings: dict[str, Any] = {}
         is_async = inspect.iscoroutinefunction(test)
         # An IsolatedAsyncioTestCase calls a plain function while its loop is at rest.
@@ -85,14 +87,17 @@ class Fixtures:
             """The loop cannot be run from within itself, so it is borrowed once its plugin has left it."""
             settings.update(args=args, kwargs=kwargs, event_loop=asyncio._get_running_loop())
 
-        item.obj = note_loop if is_async and not has_own_loop else measure
-        try:
-            yield
-        finally:
+        def run_and_measure() -> None:
+            __tracebackhide__ = True
+            run_test()
             item.obj = test
-        if settings:
-            _measure_async(fixture, test, settings, item.runtest)
-        return None
+            if settings:
+                _measure_async(fixture, test, settings, run_test)
+
+        item.obj = note_loop if is_async and not has_own_loop else measure
+        item.runtest = run_and_measure  # type: ignore[method-assign]
+        yield
+        item.obj, item.runtest = test, run_test  # type: ignore[method-assign]
 
     def pytest_pyfunc_call(self, pyfuncitem: pytest.Function) -> bool | None:
         """Runs an async benchmark that no plugin has taken, which pytest itself would refuse."""
