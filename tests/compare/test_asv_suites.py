@@ -126,3 +126,155 @@ def test_a_benchmark_that_the_product_stops_offering_cannot_pass(repo):
     repo.commit({**library(1), "b/__init__.py": "", "b/it.py": suite})
     repo.write(library(2))
     assert repo.compare("--asv", "b", status=3)["gate"]["not_compared"] == ["it.track_b"]
+
+
+def values(document):
+    return {
+        each["id"]: each["error"] or each["counters"]["value"]["value"] for each in document["benchmarks"]
+    }
+
+
+CACHING = """
+import os, time, lib
+
+def log(text):
+    with open(os.environ["LOG"], "a") as file:
+        print(text, file=file)
+
+def setup_cache():
+    time.sleep(lib.DELAY_S)
+    log(f"made {lib.SIDE} {os.getcwd()}")
+    return os.getcwd()
+
+def track_a(folder):
+    log(f"used {lib.SIDE} {sum(map(os.path.exists, made()))}")
+    return folder == os.getcwd()
+
+def made():
+    lines = [line.split(maxsplit=2) for line in open(os.environ["LOG"]).read().splitlines()]
+    return {line[2] for line in lines if line[:2] == ["made", lib.SIDE]}
+"""
+
+
+@pytest.mark.parametrize("delay_s", [0, 1.1])
+@pytest.mark.slow
+def test_a_cache_is_new_in_each_replicate_unless_it_is_slow_on_a_side(repo, tmp_path, delay_s):
+    repo.commit({"lib.py": "SIDE, DELAY_S = 'old', 0", "b/__init__.py": CACHING})
+    repo.write({"lib.py": f"SIDE, DELAY_S = 'new', {delay_s}"})
+    repo.compare("--asv", "b", env={"LOG": str(tmp_path / "log")})
+    lines = [line.split(maxsplit=2) for line in (tmp_path / "log").read_text().splitlines()]
+    for side in ("old", "new"):
+        made = [line for line in lines if line[:2] == ["made", side]]
+        on_disk = [int(line[2]) for line in lines if line[:2] == ["used", side]]
+        assert len(on_disk) > 2 and max(on_disk) <= 2
+        assert len(made) == (1 if delay_s else len(on_disk))
+
+
+PEAKS = """
+import threading
+
+helper = threading.Thread(target=threading.Event().wait, daemon=True)
+helper.start()
+kept = []
+
+def peakmem_a_large():
+    kept.append(b"x" * (200 << 20))
+
+class Cached:
+    def setup_cache(self):
+        return len(b"x" * (200 << 20))
+    def peakmem_small(self, cache):
+        assert helper.is_alive()
+        b"x" * (10 << 20)
+
+def peakmem_b_small():
+    b"x" * (10 << 20)
+"""
+
+
+@pytest.mark.unsanitized
+@pytest.mark.slow
+def test_each_peak_is_its_own_when_the_import_starts_a_thread(document, write):
+    write("b/__init__.py", PEAKS)
+    peaks = values(document("run", "--asv", "b"))
+    assert peaks["peakmem_a_large"] > 200 << 20
+    assert 10 << 20 < peaks["peakmem_b_small"] < 100 << 20
+    assert 10 << 20 < peaks["Cached.peakmem_small"] < 100 << 20
+
+
+AS_UNDER_ASV = """
+import functools, os
+
+def scaled(factor, n):
+    return factor * n
+
+def track_partial(function):
+    return function(1)
+track_partial.params = [functools.partial(scaled, 2), functools.partial(lambda n: 3), functools.partial(lambda n: 4)]
+
+def track_varying(pid):
+    return pid == PID
+PID = os.getpid()
+track_varying.params = [PID]
+
+def track_vanishing(n):
+    return 1
+track_vanishing.params = [1] if os.path.exists("listed") else [2, 3]
+open("listed", "w").close()
+
+def track_samples():
+    return {"samples": [9, 1, float("nan"), 2], "number": 1}
+
+def track_configuration():
+    assert (os.environ["ASV"], os.environ["ASV_PROJECT"]) == ("true", "mine")
+    return int(open(os.path.join(os.environ["ASV_CONF_DIR"], "data")).read())
+"""
+
+
+def test_parameters_samples_and_variables_are_as_under_asv(document, write):
+    write("speed/asv.conf.json", '{"project": "mine", "benchmark_dir": "in/here"}')
+    write("speed/data", "7")
+    write("speed/in/here/__init__.py", AS_UNDER_ASV)
+    found = values(document("run", "--asv", "speed", status=3))
+    assert [value for name, value in found.items() if "varying" in name] == [1]
+    assert "did not find it" in found["track_vanishing(2)"]
+    assert (found["track_samples"], found["track_configuration"]) == (2, 7)
+    assert {name: value for name, value in found.items() if "partial" in name} == {
+        "track_partial(functools.partial(<function scaled>, 2))": 2,
+        "track_partial(functools.partial(<function <lambda>>) (0))": 3,
+        "track_partial(functools.partial(<function <lambda>>) (1))": 4,
+    }
+
+
+TIMEOUTS = """
+import time
+
+def track_hangs():
+    time.sleep(999)
+track_hangs.timeout = 1
+
+class Hanging:
+    def setup_cache(self):
+        time.sleep(999)
+    setup_cache.timeout = 0.2
+    def track_it(self): ...
+
+class Patient:
+    timeout = 2
+    def setup_cache(self):
+        time.sleep(3)
+    setup_cache.timeout = 100
+    def track_it(self):
+        return 1
+"""
+
+
+@pytest.mark.slow
+def test_a_benchmark_and_its_cache_each_have_their_own_timeout(document, write):
+    write("b/__init__.py", TIMEOUTS)
+    found = values(document("run", "--asv", "b", status=3))
+    assert "within 1 s" in found["track_hangs"]
+    assert "setup_cache.timeout" in found["Hanging.track_it"]
+    assert found["Patient.track_it"] == 1
+    found = values(document("run", "--asv", "b", "-k", "Hanging", "--timeout", 3, status=3))
+    assert "within 3 s" in found["Hanging.track_it"]

@@ -145,7 +145,7 @@ class ProcessRunner:
 
     def _try(self, workers: Workers, target: Target, sizes: Sizes) -> Tried:
         def answer(request: Request[T]) -> T:
-            return ask(self.host, workers, request, max(self.settings.timeout_s, target.timeout_s))
+            return ask(self.host, workers, request, target.timeout_s or self.settings.timeout_s)
 
         self.show(target.name)
         hz = self.host.timer()[0]

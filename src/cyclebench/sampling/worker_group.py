@@ -135,7 +135,7 @@ class WorkerGroup:
         self, task: Task, sides: Sequence[int], quiet_s: float = 0.0, patience_s: float | None = None
     ) -> None:
         self.cpu, self.loaded, settings, requests = None, {}, self.settings, {}
-        self._timeout_s = max(settings.timeout_s, *(each.timeout_s for each in task.sides))
+        self._timeout_s = max(each.timeout_s or settings.timeout_s for each in task.sides)
         for side in sides:
             target = task.sides[side]
             # Unpinned, because a library sizes its thread pool by the CPUs that it sees, and threads inherit them.

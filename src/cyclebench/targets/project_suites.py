@@ -1,29 +1,22 @@
 """Lists the benchmarks of a project's pytest or asv suite, and recognises one that was named without its option."""
 
 import copy
-import json
 import os
 import re
 from pathlib import Path
 
 from cyclebench.errors import LoadError, UsageError
 from cyclebench.model import notices
+from cyclebench.targets.asv.configuration import ASV_CONFIGURATIONS, benchmark_folder
 from cyclebench.targets.bodies.suite import IMPORTING, AsvCase, PytestCase, SuiteCase
 from cyclebench.targets.folders import source_files
 from cyclebench.targets.target import AsvSuite, Inspect, PytestSuite, Suite, Target, TargetOptions
 from cyclebench.text import clean_text
 
-ASV_CONFIGURATIONS = ("asv.conf.json", "asv.conf.jsonc")
-
 PYTEST_BENCHMARK = re.compile(
     r"(\bdef\s+\w+\s*\([^)]*\b|\bmark\.|\bgetfixturevalue\(\s*.)(codspeed_)?benchmark\b"
 )
 ASV_BENCHMARK = re.compile(r"^\s*def\s+(time|timeraw|mem|peakmem|track)_\w", re.MULTILINE)
-
-# asv's configuration is JSON with comments and trailing commas, of which we need one entry.
-_BENCHMARK_DIR = re.compile(
-    r'//[^\n]*|/\*.*?\*/|"benchmark_dir"\s*:\s*("(?:\\.|[^"\\])*")|"(?:\\.|[^"\\])*"', re.DOTALL
-)
 
 
 def asv_suite(given: str) -> AsvSuite:
@@ -34,8 +27,7 @@ def asv_suite(given: str) -> AsvSuite:
     if path.is_dir() and not (path / "__init__.py").exists():
         path = next((path / name for name in ASV_CONFIGURATIONS if (path / name).is_file()), path)
     if path.suffix in (".json", ".jsonc"):
-        named = list(filter(None, _BENCHMARK_DIR.findall(path.read_text("utf-8-sig", "replace"))))
-        path = path.parent / (json.loads(named[-1], strict=False) if named else "benchmarks")
+        path = benchmark_folder(path)
     if not path.is_dir():
         raise UsageError(
             f"{path} is not a folder of asv benchmarks", "name the folder, and pick from it with -k"
@@ -49,7 +41,8 @@ def suite_cases(suite: Suite, options: TargetOptions, inspect: Inspect) -> list[
     if isinstance(suite, PytestSuite):
         case, shown = PytestCase(options.scratch(), {}, None, "", list(suite.arguments)), "the pytest suite"
     else:
-        case, shown = AsvCase(options.scratch(), {}, None, "", suite.folder), "the asv suite"
+        case = AsvCase(options.scratch(), {}, None, "", suite.folder, options.own_timeouts)
+        shown = "the asv suite"
     while True:
         try:
             found = inspect(case, shown)

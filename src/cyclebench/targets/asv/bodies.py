@@ -2,6 +2,7 @@
 
 import math
 import numbers
+import statistics
 from collections.abc import Callable, Iterable
 from typing import Any
 
@@ -12,7 +13,7 @@ from cyclebench.targets.bodies.loops import repeated
 
 
 class Skipped(Exception):
-    """With the reason."""
+    """The suite asked for the benchmark to be skipped. The message is the reason."""
 
 
 def body_of(benchmark: Any, context: Context) -> Body:
@@ -24,9 +25,11 @@ def body_of(benchmark: Any, context: Context) -> Body:
 
 
 class ValueBody(Body):
-    """`peakmem_`, `mem_` and `track_`."""
+    """The number that a `peakmem_`, `mem_` or `track_` benchmark gives."""
 
     def __init__(self, value: object) -> None:
+        if isinstance(value, dict) and "samples" in value and "number" in value:
+            value = _median_sample(value["samples"])
         if not isinstance(value, numbers.Real) and not hasattr(value, "__float__"):
             raise BenchmarkError(f"it returned a {type(value).__name__}", "return a number")
         self.value = float(value)
@@ -35,6 +38,12 @@ class ValueBody(Body):
         if math.isinf(self.value):
             raise BenchmarkError(f"it returned {self.value}", "return a finite number")
         super().__init__({"first": (lambda inputs: None, repeated)})
+
+
+def _median_sample(samples: Iterable[float]) -> float:
+    """The result that asv shows for samples. It leaves out those that are NaN."""
+    valid = [each for each in samples if not math.isnan(each)]
+    return statistics.median(valid) if valid else math.nan
 
 
 class TimeBody(CallableBody):

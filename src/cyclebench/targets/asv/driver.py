@@ -1,135 +1,117 @@
-"""Runs an asv suite in a worker. As under asv, the suite is imported once, and each benchmark gets a fork."""
+"""Runs an asv suite in a worker. As under asv, each benchmark and each `setup_cache` has a process of its own."""
 
 from __future__ import annotations
 
+import functools
 import importlib
-import itertools
 import os
 import pickle
-import pkgutil
 import signal
 import sys
 import threading
-from collections.abc import Callable, Iterator
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from asv_runner import discovery
 from asv_runner.benchmarks.mark import SkipNotImplemented
 
-from cyclebench import _core
+from cyclebench.errors import BenchmarkError
 from cyclebench.targets.asv.bodies import Skipped, body_of
-from cyclebench.targets.bodies import Context, Ended, Found
+from cyclebench.targets.asv.caches import Cache, remove_caches
+from cyclebench.targets.asv.configuration import variables
+from cyclebench.targets.asv.forks import Ending, in_fork
+from cyclebench.targets.asv.listing import Listing, Place, case_names
+from cyclebench.targets.bodies import Context, Ended
 
 if TYPE_CHECKING:
     from cyclebench.targets.bodies import Harness
     from cyclebench.targets.bodies.suite import AsvCase
 
-# The status of a fork that has answered for its case. Any other is the benchmark's own doing.
-_FINISHED = 75
+ASV_TIMEOUT_S = 60.0
 
 
 class Driver:
+    """The first worker lists the suite, and leaves what it learnt for the later ones, which run the cases."""
+
     def __init__(self, suite: AsvCase, harness: Harness) -> None:
         self._suite, self._harness = suite, harness
-        self._cases: dict[str, tuple[Any, int | None]] = {}
-        self._found: list[Found] = []
+        self._listing = Listing(suite, harness)
+        self._notes = Path(suite.scratch, "listing.pickle")
+        self._places: dict[str, Place] = {}
 
     def run(self) -> None:
         self._suite.use_temporary_folder(self._suite.scratch)
+        os.environ.update(variables(self._suite.folder))
         discovery.update_sys_path(self._suite.folder)
-        self._discover()
-        self._harness.offer(self._found)
+        if self._suite.files is None:
+            self._list()
+        else:
+            self._places, can_share_import = pickle.loads(self._notes.read_bytes())
+            if can_share_import:
+                self._listing.add_suite()
+        self._harness.offer(self._listing.found)
+        context = None
         while case := self._harness.next_case():
-            self._in_fork(lambda: self._run_case(*case))
+            context = case[1]
+            self._serve(case[0].name, context)
+        if context:
+            remove_caches(self._suite.scratch, context.layout)
         self._harness.end_case(Ended())
 
-    def _discover(self) -> None:
-        """asv's own walk stops at the first module that fails, so it is given one module at a time."""
-        walk = discovery.disc_modules
-        try:
-            for name, module in self._modules(os.path.basename(self._suite.folder)):
-                discovery.disc_modules = lambda *_, module=module, **__: [module]
-                try:
-                    for benchmark in list(discovery.disc_benchmarks(self._suite.folder)):
-                        self._add(benchmark, getattr(module, "__file__", None) or "")
-                except Exception as error:
-                    self._add_error(name, error)
-        finally:
-            discovery.disc_modules = walk
-        self._suite.note_import("")
+    def _list(self) -> None:
+        self._listing.add_suite()
+        # A fork loses the threads that the import started, and on macOS it may crash. Then each fork imports.
+        can_share_import = sys.platform != "darwin" and threading.active_count() == 1
+        self._notes.write_bytes(pickle.dumps((self._listing.places, can_share_import)))
 
-    def _modules(self, full_name: str) -> Iterator[tuple[str, Any]]:
-        name = full_name.partition(".")[2] or "."
-        if name in self._suite.broken:
-            self._found.append(Found(name, "none", [], error=self._suite.broken[name]))
-            return
-        self._suite.note_import(name)
+    def _serve(self, name: str, context: Context) -> None:
+        """A cache is made in a fork of its own, so its memory and its random draws are not the benchmark's."""
+        run_case = functools.partial(self._run_case, name, context)
+        make_cache = functools.partial(self._make_cache, name, context)
+        ending = in_fork(self._harness, run_case)
+        if ending == Ending.NEEDS_CACHE:
+            ending = in_fork(self._harness, make_cache, has_alarm=self._suite.own_timeouts)
+        if ending == Ending.MADE_CACHE:
+            in_fork(self._harness, run_case)
+
+    def _benchmark(self, name: str) -> Any:
+        """asv-runner's object, set to the parameters of that case."""
+        place = self._places[name]
+        if place.benchmark not in self._listing.benchmarks:
+            self._listing.add_module(importlib.import_module(place.module))
+        benchmark: Any = self._listing.benchmarks.get(place.benchmark)
+        names = case_names(benchmark) if benchmark else []
+        if name in names:
+            benchmark.set_param_idx(names.index(name))
+        elif len(names) == place.combinations:
+            # A parameter prints differently in each process, as a set of strings does. asv goes by position.
+            benchmark.set_param_idx(place.combination)
+        else:
+            raise BenchmarkError(
+                "it was listed, but another process did not find it",
+                "give it a name and params that never vary",
+            )
+        return benchmark
+
+    def _make_cache(self, name: str, context: Context) -> Ending:
+        benchmark = self._benchmark(name)
+        if self._suite.own_timeouts:
+            key = benchmark.setup_cache_key
+            users = [each for each in self._listing.benchmarks.values() if each.setup_cache_key == key]
+            timeout_s = max(each.setup_cache_timeout or each.timeout or ASV_TIMEOUT_S for each in users)
+            signal.signal(signal.SIGALRM, signal.SIG_DFL)
+            signal.setitimer(signal.ITIMER_REAL, timeout_s)
+        Cache(benchmark, self._suite.scratch, context.layout).make()
+        return Ending.MADE_CACHE
+
+    def _run_case(self, name: str, context: Context) -> Ending:
+        benchmark = self._benchmark(name)
+        cache = Cache(benchmark, self._suite.scratch, context.layout)
+        if cache.is_missing():
+            return Ending.NEEDS_CACHE
+        benchmark.set_cache(cache.load())
         self._harness.beat()
         try:
-            module = importlib.import_module(full_name)
-        except BaseException as error:
-            self._add_error(name, error)
-            return
-        yield name, module
-        wanted = self._suite.files
-        for inner in pkgutil.iter_modules(getattr(module, "__path__", ()), f"{full_name}."):
-            file = os.path.join(
-                getattr(inner.module_finder, "path", ""), f"{inner.name.rpartition('.')[2]}.py"
-            )
-            if wanted is None or inner.ispkg or file in wanted or not os.path.exists(file):
-                yield from self._modules(inner.name)
-
-    def _add_error(self, name: str, error: BaseException) -> None:
-        import traceback
-
-        summary = traceback.format_exception_only(error)[-1].strip()
-        frames = [
-            frame
-            for frame in traceback.extract_tb(error.__traceback__)
-            if "importlib" not in frame.filename and frame.filename != __file__
-        ]
-        detail = "".join(traceback.format_list(frames))
-        self._found.append(Found(name, "none", [], error=f"cannot load it: {summary}\n{detail}"))
-
-    def _add(self, benchmark: Any, file: str) -> None:
-        unit = None if hasattr(benchmark, "benchmark_timing") else str(benchmark.unit)
-        timeouts = benchmark.timeout, benchmark.setup_cache_timeout
-        timeout_s = None if timeouts[0] is None else float(max(each or 0 for each in timeouts))
-        for index, values in enumerate(itertools.product(*benchmark.params)):
-            name = f"{benchmark.name}({', '.join(values)})" if values else benchmark.name
-            if name not in self._cases:
-                self._cases[name] = benchmark, index if values else None
-                self._found.append(Found(name, "none", [], file, unit, timeout_s))
-
-    def _in_fork(self, work: Callable[[], object]) -> None:
-        """A fork would lose the threads that the import started, and with them their cost."""
-        if sys.platform == "darwin" or threading.active_count() > 1:
-            work()
-            return
-        sys.stdout.flush()
-        if not (pid := self._harness.fork()):
-            try:
-                _core.die_with_parent()
-                work()
-            finally:
-                os._exit(_FINISHED)
-        status = os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1])
-        if status < 0:  # The worker ends as its fork did.
-            if -status != signal.SIGKILL:
-                signal.signal(-status, signal.SIG_DFL)
-            os.kill(os.getpid(), -status)
-        if status != _FINISHED:
-            os._exit(status % 256)
-
-    def _run_case(self, case: AsvCase, context: Context) -> None:
-        try:
-            if case.name not in self._cases:
-                raise Skipped("this process did not find it, so its name or its parameters vary")
-            benchmark, index = self._cases[case.name]
-            benchmark.set_cache(self._cache_for(benchmark))
-            if index is not None:
-                benchmark.set_param_idx(index)
-            self._harness.beat()
             if benchmark.do_setup():
                 raise Skipped("its set-up raised NotImplementedError, or it skips these parameters")
             try:
@@ -138,22 +120,6 @@ class Driver:
                 benchmark.do_teardown()
         except (Skipped, SkipNotImplemented) as skip:
             self._harness.end_case(Ended(str(skip) or "it raised SkipNotImplemented"))
-        except BaseException as error:
-            self._harness.fail(error)
         else:
             self._harness.end_case(Ended())
-
-    def _cache_for(self, benchmark: Any) -> object:
-        """`setup_cache` runs once for each side, in the folder in which its benchmarks then run."""
-        key = benchmark.setup_cache_key
-        folder = os.path.join(self._suite.scratch, str(key).replace(os.sep, "_")[-200:])
-        os.makedirs(folder, exist_ok=True)
-        os.chdir(folder)
-        if key is None:
-            return None
-        if not os.path.exists("cache.pickle"):
-            data = pickle.dumps(benchmark.do_setup_cache())
-            with open(os.path.join(folder, "cache.pickle"), "wb") as output:
-                output.write(data)
-        with open(os.path.join(folder, "cache.pickle"), "rb") as file:
-            return pickle.load(file)
+        return Ending.ANSWERED

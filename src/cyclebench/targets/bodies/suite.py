@@ -55,6 +55,8 @@ class PytestCase(SuiteCase):
 
 class AsvCase(SuiteCase):
     folder: str
+    own_timeouts: bool
+    """Whether the suite's timeouts apply, which they do unless the user gave one."""
 
     preloads, form = ("asv_runner.discovery",), "asv"
 
