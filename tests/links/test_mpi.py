@@ -105,6 +105,21 @@ main()
     assert "stopped answering" in mpirun(2, "-c", program, *PONG[2:], status=3).stderr
 
 
+def test_a_wrapper_script_builds_again_only_when_it_fronts_another_mpi(tmp_path, monkeypatch):
+    from cyclebench.links.mpicc import build_loop
+
+    if not shutil.which("mpicc"):
+        pytest.skip("needs mpicc")
+    wrapper, log = tmp_path / "mpicc", tmp_path / "log"
+    wrapper.write_text(f'#!/bin/sh\n[ "$1" = -show ] && exec echo "$MPI"\necho "$MPI" >> "{log}"\nexec mpicc "$@"\n')
+    wrapper.chmod(0o755)
+    monkeypatch.setenv("MPICC", str(wrapper))
+    for name in ("first", "first", "second"):
+        monkeypatch.setenv("MPI", name)
+        assert build_loop().exists()
+    assert log.read_text().split() == ["first", "second"]
+
+
 def test_a_compiler_that_fails_is_quoted(tmp_path, monkeypatch):
     from cyclebench.links.mpicc import build_loop
 

@@ -28,7 +28,9 @@ class Section(NamedTuple):
     """Blocks and charts. The template has a macro with the name of each one's type."""
 
 
-class Run(NamedTuple):
+class Article(NamedTuple):
+    """The part of the page that shows one file."""
+
     title: str
     byline: str
     sections: list[Section]
@@ -45,7 +47,7 @@ def to_html(files: Sequence[Saved], worker_values: WorkerValues) -> str:
         folded = bool(measured) and measured <= newer
         newer |= measured
         sections = _sections(file.result, None if folded else worker_values)
-        runs.append(Run(file.result.label or file.name, _byline(file), sections, folded))
+        runs.append(Article(file.result.label or file.name, _byline(file), sections, folded))
     return _template().render(runs=runs, history=history(files) if len(files) > 1 else [])
 
 

@@ -9,7 +9,7 @@ from cyclebench.report.figures import format_figure
 from cyclebench.units import format_ns, format_size
 
 
-class Level(NamedTuple):
+class CacheLevel(NamedTuple):
     name: str
     found_bytes: int | None
     """The largest working set that fitted; None for the last level, whose end was not seen."""
@@ -21,7 +21,7 @@ class Level(NamedTuple):
     """Those of its middle working set."""
 
 
-def levels(result: Result) -> list[Level]:
+def levels(result: Result) -> list[CacheLevel]:
     """Those of the last ladder in the result: a comparison of two files holds two."""
     rungs = [
         each for each in result.benchmarks if each.info.get("suite") == "memory" and "level" in each.info
@@ -32,9 +32,9 @@ def levels(result: Result) -> list[Level]:
     return [_level(group, after) for group, after in itertools.zip_longest(groups, groups[1:])]
 
 
-def _level(rungs: list[Benchmark], after: list[Benchmark] | None) -> Level:
+def _level(rungs: list[Benchmark], after: list[Benchmark] | None) -> CacheLevel:
     middle, declared = rungs[len(rungs) // 2], rungs[0].info.get("declared_bytes")
-    return Level(
+    return CacheLevel(
         str(middle.info["level"]),
         rungs[-1].size if after else None,
         after[0].size if after else None,

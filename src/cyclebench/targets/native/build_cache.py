@@ -35,10 +35,12 @@ _READS_UNLISTED = re.compile(rb"\.incbin|\.include\b|__has_include|__has_embed")
 
 
 class Entry:
-    """The place of one build."""
+    """The cache's slot for one compiler command, in this folder and environment."""
 
-    def __init__(self, command: Sequence[str], flags: Sequence[str], *others: object) -> None:
-        """`others` are whatever else it depends on."""
+    def __init__(
+        self, command: Sequence[str], flags: Sequence[str], others: Sequence[object], trust_command: bool
+    ) -> None:
+        """`others` go into the key too. `trust_command` says that they cover whatever `command` itself reads."""
         self.folder = cache_folder("native")
         program = os.path.realpath(shutil.which(command[0]) or command[0])
         environment = [os.environ.get(name) for name in _VARIABLES]
@@ -49,18 +51,20 @@ class Entry:
         self._searched = [
             each for name in _SEARCH_PATHS for each in os.environ.get(name, "").split(os.pathsep) if each
         ]
-        with open(program, "rb") as file:
-            self._is_plain = file.read(2) != b"#!"  # A wrapper script may read anything.
-        words = iter([*flags, *(command[1:] if "ziglang" not in command else ())])
+        # A wrapper script may read any file, and so may a flag that we do not know.
+        self._lists_all_inputs = trust_command or not _is_script(program)
+        has_own_flags = not trust_command and "ziglang" not in command
+        words = iter([*flags, *command[1:]] if has_own_flags else flags)
         for word in words:
             if flag := next((each for each in _FLAGS_WITH_VALUE if word.startswith(each)), None):
                 value = word.removeprefix(flag) or next(words, "")
-                self._searched += [value] * (flag in _FOLDER_FLAGS)
-            else:
-                self._is_plain &= bool(_PLAIN_FLAG.fullmatch(word))
+                if flag in _FOLDER_FLAGS:
+                    self._searched.append(value)
+            elif not _PLAIN_FLAG.fullmatch(word):
+                self._lists_all_inputs = False
 
     def library(self) -> Path | None:
-        """None if it is missing, stale or damaged."""
+        """The cached library, or None if it is missing, stale or damaged."""
         with contextlib.suppress(OSError, ValueError, KeyError, TypeError):
             saved = json.loads(self._manifest.read_text())
             library = self.folder / str(saved["library"])
@@ -75,7 +79,7 @@ class Entry:
         # Named by content: a library that a worker has loaded is never replaced by a different one.
         library = self.folder / self._name_for(output)
         output.replace(library)
-        is_known = self._is_plain and listing.exists() and not _changed_since(inputs, started_ns)
+        is_known = self._lists_all_inputs and listing.exists() and not _changed_since(inputs, started_ns)
         is_known = is_known and not any(
             _READS_UNLISTED.search(Path(name).read_bytes()) for name in inputs if not name.startswith(_SYSTEM)
         )
@@ -93,7 +97,7 @@ class Entry:
         return f"{self._key}-{_digest(library.read_bytes())}.so"
 
     def _state(self, inputs: Sequence[str]) -> list[str]:
-        """System headers go by size and date. The user's files go by content, since an edit may keep both."""
+        """The size and date of each system header, and a hash of each other file, whose edit may keep both."""
         return [
             *(
                 _stamp(name) if name.startswith(_SYSTEM) else _digest(Path(name).read_bytes())
@@ -103,13 +107,18 @@ class Entry:
         ]
 
     def _namesakes(self, inputs: Sequence[str]) -> Iterator[str]:
-        """A new header can hide one that was found later on the search path."""
+        """The files on the search path that are named like an input. A new one may hide the header that was used."""
         own = [os.path.dirname(name) or "." for name in inputs if not name.startswith(_SYSTEM)]
         endings = {parts[-count:] for name in inputs for parts in [Path(name).parts] for count in (1, 2, 3)}
         for folder in filter(os.path.isdir, dict.fromkeys([*self._searched, *own])):
             entries = set(os.listdir(folder))
             paths = (os.path.join(folder, *ending) for ending in sorted(endings) if ending[0] in entries)
             yield from filter(os.path.exists, paths)
+
+
+def _is_script(program: str) -> bool:
+    with open(program, "rb") as file:
+        return file.read(2) == b"#!"
 
 
 def _stamp(path: str) -> str:

@@ -26,6 +26,8 @@ MAX_MESSAGE_LINES = 60
 class Compiler(NamedTuple):
     command: tuple[str, ...]
     version: str
+    version_covers_command: bool = False
+    """True if `version` changes whenever the command's effect does, so that a wrapper script's builds can be cached."""
 
     @property
     def is_clang(self) -> bool:
@@ -83,13 +85,14 @@ def split_flags(text: str) -> list[str]:
 
 @functools.cache
 def _identify(command: tuple[str, ...]) -> Compiler:
-    lines = _run([*command, "--version"]).stdout.splitlines()
+    lines = run_compiler([*command, "--version"]).stdout.splitlines()
     return Compiler(command, lines[0].strip() if lines else os.path.basename(command[0]))
 
 
-def _run(
+def run_compiler(
     command: Sequence[str], meanwhile: Callable[[], object] | None = None
 ) -> subprocess.CompletedProcess[str]:
+    """Run the command to its end and capture its output. `meanwhile` is called while it runs."""
     debug(f"running {shlex.join(command)}")
     pipe = subprocess.PIPE
     try:
@@ -125,7 +128,9 @@ def build_library(
     `reuse=False` is for builds with inputs that the compiler does not list, such as archives.
     `meanwhile` is other work, to be done while the compiler runs.
     """
-    entry = Entry(compiler.command, flags, compiler.version, str(source), link_flags)
+    entry = Entry(
+        compiler.command, flags, [compiler.version, str(source), link_flags], compiler.version_covers_command
+    )
     if reuse and (library := entry.library()):
         debug(f"reusing the build of {what}")
         return library
@@ -137,7 +142,7 @@ def build_library(
             path = Path(scratch, path[0])
             path.write_text(source[1], encoding="utf-8", errors="surrogateescape")  # type: ignore[index]
         command = [*compiler.command, "-shared", "-fPIC", *flags, f"-I{INCLUDE}", "-MD", "-MF", str(listing)]
-        done = _run([*command, str(path.absolute()), "-o", str(output), *link_flags], meanwhile)
+        done = run_compiler([*command, str(path.absolute()), "-o", str(output), *link_flags], meanwhile)
         if done.returncode or not output.exists():
             lines = (done.stderr or done.stdout).replace(f"{scratch}{os.sep}", "").splitlines()
             remedy = (
