@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from cyclebench.links.session import Replicate, Report, make_plan, read_report
+from cyclebench.links.session import LoopReport, Replicate, make_plan, read_report
 from cyclebench.links.summary import slow_links, sweeps
 from cyclebench.links.tally import REPLICATES, Tally, share_of
 from cyclebench.model import Figure, Link, Result
@@ -34,7 +34,7 @@ def figure(ns, spread=0.02):
 
 
 def test_one_way_is_half_a_round_trip_and_ignores_a_preempted_batch():
-    report = Report(batches=3, singles=100, chunks=2, messages=50)
+    report = LoopReport(batches=3, singles=100, chunks=2, messages=50)
     report.batch_ns[:3] = 200, 9e6, 190
     report.single_ns[:100] = [200] * 98 + [800, 800]
     report.stream_ns[:2], report.inject_ns[:2] = (10, 12), (4, 6)
@@ -50,7 +50,7 @@ def test_one_way_is_half_a_round_trip_and_ignores_a_preempted_batch():
 
 
 def test_a_stream_leaves_out_what_was_preempted_while_enough_remains():
-    report = Report(batches=1, chunks=3, messages=50)
+    report = LoopReport(batches=1, chunks=3, messages=50)
     report.stream_ns[:3], report.preempted[:3] = (900, 12, 5), (1, 0, 1)
     assert read_report(make_plan(8), report).values_ns["stream_ns"] == 12
 

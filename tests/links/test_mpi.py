@@ -111,7 +111,9 @@ def test_a_wrapper_script_builds_again_only_when_it_fronts_another_mpi(tmp_path,
     if not shutil.which("mpicc"):
         pytest.skip("needs mpicc")
     wrapper, log = tmp_path / "mpicc", tmp_path / "log"
-    wrapper.write_text(f'#!/bin/sh\n[ "$1" = -show ] && exec echo "$MPI"\necho "$MPI" >> "{log}"\nexec mpicc "$@"\n')
+    wrapper.write_text(
+        f'#!/bin/sh\n[ "$1" = -show ] && exec echo "$MPI"\necho "$MPI" >> "{log}"\nexec mpicc "$@"\n'
+    )
     wrapper.chmod(0o755)
     monkeypatch.setenv("MPICC", str(wrapper))
     for name in ("first", "first", "second"):

@@ -6,7 +6,7 @@ from cyclebench.api.document import new_result
 from cyclebench.links.cores import measure_cores
 from cyclebench.links.placement import two_or_more
 from cyclebench.links.pong import measure_pong
-from cyclebench.links.request import DEFAULT_RING_BYTES, DEFAULT_SIZE, Request, make_request
+from cyclebench.links.request import DEFAULT_RING_BYTES, DEFAULT_SIZE, PongRequest, make_request
 from cyclebench.model import Result
 
 Cpus = str | Iterable[int] | None
@@ -52,7 +52,7 @@ def prepare_cores(cpus: Cpus, label: str | None) -> tuple[Result, Callable[[], N
     return result, lambda: measure_cores(result, chosen)
 
 
-def prepare_pong(request: Request, cpus: Cpus, label: str | None) -> tuple[Result, Callable[[], None]]:
+def prepare_pong(request: PongRequest, cpus: Cpus, label: str | None) -> tuple[Result, Callable[[], None]]:
     if request.transports == ["mpi"]:
         from cyclebench.links.mpi import measure_mpi
 

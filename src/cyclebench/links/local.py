@@ -6,7 +6,7 @@ import signal
 
 from cyclebench import _core
 from cyclebench.errors import BenchmarkError, MachineError
-from cyclebench.links.session import DEADLINE_S, Plan, Replicate, Report, check_statuses, read_report
+from cyclebench.links.session import DEADLINE_S, LoopReport, Plan, Replicate, check_statuses, read_report
 
 Descriptors = tuple[int, int, int, int]
 
@@ -15,7 +15,7 @@ def run_replicate(
     transport: str, plan: Plan, cpus: tuple[int, int] | None, threads: bool = False
 ) -> Replicate:
     """With no `cpus`, the ends may run wherever the calling thread may."""
-    report = Report()
+    report = LoopReport()
     with contextlib.ExitStack() as stack:
         try:
             descriptors = _connect(transport, stack)

@@ -8,7 +8,7 @@ from msgspec import Struct
 from cyclebench.errors import MachineError, UsageError
 from cyclebench.links.launcher import launched_rank
 from cyclebench.links.placement import Pair, waves
-from cyclebench.links.request import Request
+from cyclebench.links.request import PongRequest
 from cyclebench.links.session import DEADLINE_S, Replicate, make_plan
 from cyclebench.links.summary import slow_links, sweeps
 from cyclebench.links.tally import REPLICATES, Tally, finished_links, share_of
@@ -30,7 +30,7 @@ class Seat(Struct):
     can_pin: bool
 
 
-def measure_mpi(result: Result, request: Request, cpus: str | Iterable[int] | None) -> None:
+def measure_mpi(result: Result, request: PongRequest, cpus: str | Iterable[int] | None) -> None:
     """Fill in `result`, with whatever was finished if the run is cut short."""
     wanted = parse_cpus(cpus) if isinstance(cpus, str) else None if cpus is None else list(cpus)
     if launched_rank() is None:
@@ -45,7 +45,7 @@ def measure_mpi(result: Result, request: Request, cpus: str | Iterable[int] | No
         raise
 
 
-def _measure(world: World, result: Result, request: Request, wanted: list[int] | None) -> None:
+def _measure(world: World, result: Result, request: PongRequest, wanted: list[int] | None) -> None:
     if world.size < 2:
         raise UsageError(
             "the mpi transport needs two ranks or more, and this job has one",

@@ -3,7 +3,7 @@
 from cyclebench.errors import BenchmarkError
 from cyclebench.links.local import run_replicate
 from cyclebench.links.placement import choose_pair
-from cyclebench.links.request import Request
+from cyclebench.links.request import PongRequest
 from cyclebench.links.session import make_plan
 from cyclebench.links.summary import sweeps
 from cyclebench.links.tally import REPLICATES, Tally, finished_links, share_of
@@ -12,7 +12,7 @@ from cyclebench.model import Result, notices
 from cyclebench.model.links import LinkSummary
 
 
-def measure_pong(result: Result, request: Request, cpus: list[int]) -> None:
+def measure_pong(result: Result, request: PongRequest, cpus: list[int]) -> None:
     """Fill in `result`, with whatever was finished if the run is cut short."""
     if can_pin():
         places = [choose_pair(cpus, result.machine.topology), *[None] * request.unpinned]
@@ -39,7 +39,7 @@ def measure_pong(result: Result, request: Request, cpus: list[int]) -> None:
         result.link_summary = LinkSummary(sweeps=sweeps(result.links))
 
 
-def _add_replicate(tally: Tally, request: Request, count: int | None) -> None:
+def _add_replicate(tally: Tally, request: PongRequest, count: int | None) -> None:
     ring_bytes = request.ring_bytes if tally.transport == "ring" else 0
     sleeps = tally.transport not in ("ring", "line")
     plan = make_plan(tally.size, ring_bytes=ring_bytes, count=count, pinned=bool(tally.cpus), sleeps=sleeps)

@@ -18,7 +18,7 @@ MAX_RING_BYTES = 256 << 20
 MAX_COUNT = 1 << 60
 
 
-class Request(Struct, frozen=True):
+class PongRequest(Struct, frozen=True):
     transports: list[str]
     sizes: list[int]
     count: int | None
@@ -32,8 +32,10 @@ def make_request(
     count: int | None,
     ring_size: int | str,
     unpinned: bool,
-) -> Request:
-    request = Request(_transports(transport), _sizes(sizes), count, _ring_bytes(ring_size), bool(unpinned))
+) -> PongRequest:
+    request = PongRequest(
+        _transports(transport), _sizes(sizes), count, _ring_bytes(ring_size), bool(unpinned)
+    )
     if count is not None and (type(count) is not int or not 1 <= count <= MAX_COUNT):
         raise UsageError(f"{count!r} is not a count of messages", "give a whole number from 1 up")
     largest = max(request.sizes)

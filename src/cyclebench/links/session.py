@@ -55,7 +55,7 @@ class Plan(ctypes.Structure):
     )
 
 
-class Report(ctypes.Structure):
+class LoopReport(ctypes.Structure):
     _fields_ = (
         ("round_trips", ctypes.c_uint64),
         ("messages", ctypes.c_uint64),
@@ -111,7 +111,7 @@ def make_plan(
     )
 
 
-def read_report(plan: Plan, report: Report) -> Replicate:
+def read_report(plan: Plan, report: LoopReport) -> Replicate:
     values: dict[str, float] = {}
     if report.batches:
         values["one_way_ns"] = median(report.batch_ns[: report.batches]) / 2

@@ -17,7 +17,7 @@ import msgspec
 
 from cyclebench.errors import BenchmarkError, MachineError
 from cyclebench.links.mpicc import REMEDY, build_loop
-from cyclebench.links.session import Plan, Replicate, Report, check_statuses, read_report, silence
+from cyclebench.links.session import LoopReport, Plan, Replicate, check_statuses, read_report, silence
 from cyclebench.machine.affinity import allowed_cpus, set_cpus
 
 T = TypeVar("T")
@@ -63,7 +63,7 @@ class World:
 
     def play(self, plan: Plan, peer: int, cpus: list[int]) -> Replicate | None:
         """One session with `peer`, on `cpus`. The lower rank leads, and gets the replicate."""
-        report = Report() if self.rank < peer else None
+        report = LoopReport() if self.rank < peer else None
 
         def job() -> None:
             before = allowed_cpus()
