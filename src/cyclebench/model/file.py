@@ -1,10 +1,8 @@
 """Reading and writing result files."""
 
 import contextlib
-import itertools
 import json
 import os
-import re
 import stat
 
 import msgspec
@@ -15,12 +13,9 @@ from cyclebench.model.upgrade import upgrade
 
 MAX_FILE_BYTES, PIECE_BYTES = 1 << 30, 1 << 20
 
+_SAVE_AGAIN, _GIVE_OURS = "save it again with -o", "give a whole file that cyclebench saved with -o"
+
 StrPath = str | os.PathLike[str]
-
-
-class _Header(msgspec.Struct):
-    format: object = None
-    version: object = None
 
 
 def encode(result: Result) -> bytes:
@@ -42,63 +37,47 @@ def schema() -> dict[str, object]:
 
 def load(path: StrPath) -> Result:
     """Open a result file that this release or an earlier one saved."""
-    name = os.fspath(path)
+    name, data = os.fspath(path), bytearray()
     try:
         with open(name, "rb") as file:
-            too_large = os.fstat(file.fileno()).st_size > MAX_FILE_BYTES
-            # In pieces, since one read would reserve the whole limit. A pipe has no size to go by.
-            pieces = iter(lambda: file.read(PIECE_BYTES), b"")
-            data = b"" if too_large else b"".join(itertools.islice(pieces, MAX_FILE_BYTES // PIECE_BYTES + 1))
+            # Read in pieces, because a pipe or a device has no size and may never end.
+            while piece := file.read(PIECE_BYTES):
+                data += piece
+                if max(len(data), os.fstat(file.fileno()).st_size) > MAX_FILE_BYTES:
+                    raise UsageError(
+                        f"{name}: larger than the limit of 1 GiB", "check that it is a result file"
+                    )
     except OSError as error:
         raise UsageError(f"{name}: cannot read it ({error.strerror})", "check the path") from None
-    if too_large or len(data) > MAX_FILE_BYTES:
-        raise UsageError(f"{name}: larger than the limit of 1 GiB", "check that it is a result file")
     return decode(data, name)
 
 
-def decode(data: bytes, name: str) -> Result:
-    """The document in `data`. Editors and PowerShell add byte order marks and save as UTF-16."""
-    again = "save it again with -o"
+def decode(data: bytes | bytearray, name: str) -> Result:
+    """The result in `data`, which came from the file `name`."""
+    if not data:
+        raise UsageError(f"{name}: the file is empty", _SAVE_AGAIN)
     try:
-        text = data.decode(json.detect_encoding(data))
-        if not text.strip():
-            raise UsageError(f"{name}: the file is empty", again)
-        try:
-            header = msgspec.json.decode(text, type=_Header)
-        except msgspec.ValidationError:
-            header = _Header()
-        _check_header(header, name)
-        document = msgspec.json.decode(text)
-        upgrade(document)
-        return msgspec.convert(document, Result)
-    except UnicodeError as error:
-        cut = re.search("truncated|end of data", str(error))
-        raise UsageError(f"{name}: {'cut short' if cut else 'not text in UTF-8 or UTF-16'}", again) from None
-    except msgspec.ValidationError as error:
-        raise UsageError(f"{name}: damaged ({error})", again) from None
-    except (msgspec.DecodeError, RecursionError) as error:
-        ours = re.search(r'"format"\s*:\s*"cyclebench"', text)
-        if "truncated" in str(error) or (ours and _ends_in_a_value(text)):
-            raise UsageError(f"{name}: cut short", again) from None
-        if not ours:
-            # Other tools write NaN, which is no JSON. That it is their file is the better answer.
-            _check_header(_Header(), name)
-        raise UsageError(f"{name}: not valid JSON ({error})", again) from None
+        document = json.loads(data)
+    except (ValueError, RecursionError) as error:
+        raise UsageError(f"{name}: cut short, or not valid JSON ({error})", _GIVE_OURS) from None
+    _check_format(document, name)
+    upgrade(document)
+    try:
+        # Going through strict JSON keeps out what Python's parser allows: NaN, infinity and half a surrogate pair.
+        return msgspec.json.decode(msgspec.json.encode(document), type=Result)
+    except (ValueError, RecursionError, msgspec.MsgspecError) as error:
+        raise UsageError(f"{name}: damaged ({error})", _SAVE_AGAIN) from None
 
 
-def _ends_in_a_value(text: str) -> bool:
-    """Whether `text` stops within a number or a word, where the parser blames the value and not the end."""
-    return bool(re.search(r"[:,\[]\s*[-+.\w]*$", text[-64:]))
-
-
-def _check_header(header: _Header, name: str) -> None:
-    if header.format != "cyclebench":
-        raise UsageError(f"{name}: not a cyclebench result", "give a file that cyclebench saved with -o")
-    if type(header.version) is not int or header.version < 1:
-        raise UsageError(f"{name}: damaged (`version` is not an integer from 1 up)", "save it again with -o")
-    if header.version > VERSION:
+def _check_format(document: object, name: str) -> None:
+    if not isinstance(document, dict) or document.get("format") != "cyclebench":
+        raise UsageError(f"{name}: not a cyclebench result", _GIVE_OURS)
+    version = document.get("version")
+    if type(version) is not int or version < 1:
+        raise UsageError(f"{name}: damaged (`version` is not an integer from 1 up)", _SAVE_AGAIN)
+    if version > VERSION:
         raise UsageError(
-            f"{name}: format version {header.version} is newer than this release reads ({VERSION})",
+            f"{name}: format version {version} is newer than this release reads ({VERSION})",
             "upgrade cyclebench",
         )
 
