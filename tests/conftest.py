@@ -35,9 +35,9 @@ def interruptible_children():
 def cli(tmp_path):
     """Runs the real command in `tmp_path`, and checks its exit status unless `status` is None."""
 
-    def run(*args, status=0, env=None, cwd=tmp_path, timeout=180, **more):
+    def run(*args, status=0, env=None, cwd=tmp_path, timeout=180, python=sys.executable, **more):
         done = subprocess.run(
-            [sys.executable, "-m", "cyclebench", *map(str, args)],
+            [python, "-m", "cyclebench", *map(str, args)],
             cwd=cwd,
             env={**os.environ, **(env or {})},
             capture_output=True,

@@ -44,15 +44,14 @@ def test_src_layout_with_an_editable_finder_and_a_lazy_import(repo, tmp_path):
     assert ratio(repo.compare("benchmarks", env={"PYTHONPATH": str(tmp_path)})) < 0.5
 
 
-def test_an_installed_copy_of_the_package_is_not_used(repo, tmp_path):
-    repo.commit({"python/lib/__init__.py": WORK.format(500)})
-    repo.write({"python/lib/__init__.py": WORK.format(2000)})
+def test_a_copy_of_the_package_that_is_installed_from_elsewhere_passes_no_gate(repo, tmp_path):
+    repo.commit({"src/lib/__init__.py": WORK.format(500)})
+    repo.write({"src/lib/__init__.py": WORK.format(2000)})
     (tmp_path / "installed/lib").mkdir(parents=True)
-    (tmp_path / "installed/lib/__init__.py").write_text(WORK.format(1))
-    document = repo.compare(
-        "-c", "lib.work()", "--setup", "import lib", env={"PYTHONPATH": str(tmp_path / "installed")}
-    )
-    assert ratio(document) > 2
+    (tmp_path / "installed/lib/__init__.py").write_text(WORK.format(500))
+    elsewhere = {"PYTHONPATH": str(tmp_path / "installed")}
+    document = repo.compare("-c", "lib.work()", "--setup", "import lib", env=elsewhere, status=3)
+    assert "no-project-code" in codes(document["comparisons"][0])
 
 
 def test_an_edited_benchmark_is_the_same_on_both_sides(repo):
@@ -118,11 +117,19 @@ def test_the_cause_in_a_library_that_each_side_builds(repo):
 
 
 def test_a_side_that_loads_the_checkouts_library_is_refused(repo):
-    repo.commit(LIBRARIES)
-    build = BUILD + f"'-Wl,-rpath,{repo.root}'"
-    subprocess.run(build, shell=True, cwd=repo.root, check=True)
-    done = repo.compare(*OUTER, "--build", build, status=3)
+    repo.commit({**LIBRARIES, "build.sh": BUILD + f"'-Wl,-rpath,{repo.root}'"})
+    subprocess.run(["sh", "build.sh"], cwd=repo.root, check=True)
+    done = repo.compare(*OUTER, "--build", "sh build.sh", status=3)
     assert "libinner.so" in done.stderr and "not that side's own" in done.stderr
+
+
+def test_a_library_that_the_user_built_serves_both_sides_until_its_source_differs(repo):
+    repo.commit({**LIBRARIES, "README.md": ""})
+    subprocess.run(BUILD + "'-Wl,-rpath,$ORIGIN'", shell=True, cwd=repo.root, check=True)
+    repo.write({"README.md": "Words"})
+    assert repo.compare(*OUTER)["gate"]["outcome"] == "passed"
+    repo.write({"inner.c": LOOP.format("inner", 4000)})
+    assert "inner.c differs" in repo.compare(*OUTER, "--build", "true", status=3).stderr
     assert "--build" in repo.compare(*OUTER, status=3).stderr
 
 

@@ -42,17 +42,16 @@ RULES = (
 )
 
 
-def test_a_new_untracked_file_is_not_lent_to_the_baseline(repo):
+def test_a_new_untracked_file_is_part_of_the_change(repo):
     repo.commit({"lib.py": RULES, "rules/a.txt": "500", "benchmarks/b.py": BENCH})
     repo.write({"rules/b.txt": "4500"})
     assert ratio(repo.gate()) > 5
 
 
-def test_an_ignored_file_is_lent_and_named(repo):
+def test_an_ignored_file_is_on_both_sides(repo):
     repo.commit({"lib.py": RULES, "rules/a.txt": "500", "benchmarks/b.py": BENCH, ".gitignore": "b.txt"})
     repo.write({"rules/b.txt": "4500"})
-    document = repo.compare("benchmarks")
-    assert ratio(document) < 2 and "rules/b.txt" in document["notices"][0]["message"]
+    assert 0.5 < ratio(repo.compare("benchmarks")) < 2
 
 
 @pytest.mark.parametrize(
@@ -171,9 +170,3 @@ def test_a_changed_helper_of_the_benchmarks_is_the_same_on_both_sides(repo):
     )
     document = repo.gate()
     assert ratio(document) > 2 and codes(document) == ["shared-file", "shared-file", "one-side-only"]
-
-
-def test_no_gate_passes_a_child_that_could_not_be_given_its_sides_code(repo):
-    code = "import subprocess, sys\ndef work(): subprocess.run([sys.executable, '-IS', '-c', ''])"
-    repo.commit({"lib.py": code, "benchmarks/b.py": BENCH})
-    assert "unchecked-child" in codes(repo.compare("benchmarks", status=3)["comparisons"][0])

@@ -204,8 +204,7 @@ def test_each_revision_runs_its_own_program(repo):
             == "failed"
         )
     subprocess.run(build, shell=True, cwd=repo.root, check=True)
-    unbuilt = only(repo.compare("--command", "./spin 0 0", status=3)["benchmarks"])
-    assert any("--build" in each["message"] for each in unbuilt["notices"])
+    assert "--build" in repo.compare("--command", "./spin 0 0", status=3).stderr
 
 
 def test_a_build_that_installs_both_sides_to_one_place_passes_no_gate(repo, tmp_path):
@@ -252,16 +251,16 @@ def test_the_export_for_hyperfines_readers(cli, tmp_path):
 
 
 @pytest.mark.slow
-def test_a_program_that_git_ignores_is_not_lent_or_overwritten(repo):
-    repo.commit({"spin.c": SPIN, "run": "#!/bin/sh\nexec bin/spin 0 0", ".gitignore": "/bin\n/out"})
+def test_a_program_that_git_ignores_is_run_only_while_its_source_is_the_same(repo):
+    repo.commit(
+        {"spin.c": SPIN, "run": "#!/bin/sh\npwd >> out/log; exec bin/spin 0 0", ".gitignore": "/bin\n/out"}
+    )
     for folder in ("bin", "out"):
         (repo.root / folder).mkdir()
     subprocess.run("cc -pthread spin.c -o bin/spin", shell=True, cwd=repo.root, check=True)
-    assert repo.compare("--command", "sh run", status=3)["gate"]["outcome"] == "undecided"
-    repo.cli(
-        "compare", "--git", "HEAD", "--command", "pwd >> out/log", "--shell", "--budget", 1, cwd=repo.root
-    )
-    assert set((repo.root / "out/log").read_text().splitlines()) == {str(repo.root)}
+    assert repo.compare("--command", "sh run")["gate"]["outcome"] == "passed"
+    repo.write({"spin.c": SPIN.replace("atol(words[1])", "9000000")})
+    assert "one build of spin" in repo.compare("--command", "sh run", status=3).stderr
 
 
 def test_a_list_of_folders_in_a_command_becomes_each_sides_own(repo):
@@ -274,10 +273,11 @@ def test_a_list_of_folders_in_a_command_becomes_each_sides_own(repo):
 
 
 @pytest.mark.parametrize("start", ["env PYTHONPATH=.", "env -i"])
-def test_a_python_that_cannot_be_redirected_passes_no_gate(repo, start):
-    repo.commit({"app.py": ""})
-    document = repo.compare("--command", f"{start} {PYTHON} -B -m app", status=3, limit="500%")
-    assert "unchecked-child" in codes(only(document["comparisons"]))
+def test_a_python_that_is_given_another_path_runs_its_own_side(repo, start):
+    repo.commit({"app.py": "raise SystemExit(1)"})
+    repo.write({"app.py": "raise SystemExit(2)"})
+    command = "--command", f"{start} {PYTHON} -B -m app", "--ignore-failure"
+    assert [each["returned"] for each in repo.compare(*command, status=3)["benchmarks"]] == ["1", "2"]
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="only Linux hands orphans to an ancestor")

@@ -12,7 +12,7 @@ from cyclebench.api.benchmarks import result_for
 from cyclebench.api.jobs import open_runner
 from cyclebench.api.keywords import Options, new_request, public
 from cyclebench.api.request import Named, Request
-from cyclebench.api.sides import Comparing, Revisions
+from cyclebench.api.sides import Comparing, open_workspace
 from cyclebench.errors import UsageError
 from cyclebench.model import Bisection, Comparison, Figure, Result
 from cyclebench.model.comparison import DEFAULT_THRESHOLD
@@ -21,6 +21,7 @@ from cyclebench.sampling.plan import Progress
 from cyclebench.sides import git
 from cyclebench.sides.bisection import Search
 from cyclebench.sides.side import Side
+from cyclebench.sides.workspace import Workspace
 
 # With no verdict, "no step" needs every interval to lie within this of no change.
 NO_STEP_WITHIN = 0.05
@@ -64,17 +65,15 @@ def bisect_into(
     """The latest comparison is in `result` even if this raises."""
     assert request.criteria
     with open_runner(request, progress) as runner:
-        _Bisecting(result, request, request.criteria, Revisions(request, request.build, runner), runner).run(
-            good, bad
-        )
+        _Bisecting(result, request, request.criteria, open_workspace(request, runner), runner).run(good, bad)
 
 
 class _Bisecting:
     def __init__(
-        self, result: Result, job: Request, criteria: Criteria, revisions: Revisions, runner: ProcessRunner
+        self, result: Result, job: Request, criteria: Criteria, workspace: Workspace, runner: ProcessRunner
     ) -> None:
         self._result, self._job, self._criteria, self._runner = result, job, criteria, runner
-        self._revisions, self._checkout = revisions, revisions.workspace.checkout
+        self._workspace, self._checkout = workspace, workspace.checkout.root
         self._notices = list(result.notices)
         self._sides: dict[str, Side] = {}
         self._followed: str | None = None
@@ -92,6 +91,8 @@ class _Bisecting:
                 f"{good_name} is not an earlier commit on the way to {bad_name}", "give the older one first"
             )
         result, bisection = self._result, Bisection(outcome="not-judged", good=good, bad=bad)
+        ends = self._workspace.sides([good, bad], git.files_changed_between(self._checkout, good, bad))
+        self._sides |= zip((good, bad), ends, strict=True)
         self._measure(good, bad, None)
         if changed := [each for each in result.comparisons if self._is_change(each)]:
             most = max(changed, key=lambda each: abs(math.log(each.ratio.value if each.ratio else 1)))
@@ -142,9 +143,9 @@ class _Bisecting:
 
     def _measure(self, old: str, new: str, limit: float | None) -> None:
         for commit in (each for each in (old, new) if each not in self._sides):
-            self._sides[commit] = self._revisions.side(self._revisions.workspace.revision(commit))
+            (self._sides[commit],) = self._workspace.sides([commit])
         step, sides = Result(), [self._sides[old], self._sides[new]]
-        comparing = Comparing(self._job, sides, self._runner, self._revisions.workspace.working_files)
+        comparing = Comparing(self._job, sides, self._runner, self._workspace)
         # Only a commit's comparison with its parent has no limit, once a benchmark is being followed.
         is_confirming = bool(self._followed) and limit is None
         comparing.record(step, replace(self._criteria, limit=limit), self._followed, is_confirming)

@@ -142,7 +142,7 @@ def _measure_into(
             else:
                 from cyclebench.api.sides import compare_sides_into
 
-                compare_sides_into(result, request, request.revisions, request.build, criteria, runner)
+                compare_sides_into(result, request, request.revisions, criteria, runner)
 
 
 def _check_only_one(comparisons: int) -> None:

@@ -1,5 +1,6 @@
 """Comparing the same targets across revisions (`git`) or environments (`python`)."""
 
+import functools
 from collections.abc import Callable, Sequence
 
 from cyclebench.analysis.raw_samples import Criteria
@@ -14,48 +15,31 @@ from cyclebench.sampling.plan import Plan, merge_suites, plan_comparison, plan_r
 from cyclebench.sides.proof import Proof, shared_file
 from cyclebench.sides.rows import Finder, Missing, Row
 from cyclebench.sides.shadowing import check_not_hidden
-from cyclebench.sides.side import Side, Source, sources_of, tree_side
-from cyclebench.sides.trees import Tree, Workspace
+from cyclebench.sides.side import Side, Source, sources_of
+from cyclebench.sides.workspace import Workspace, environment_sides
 from cyclebench.targets.commands import with_shared_iterations
 from cyclebench.targets.native.compiler import split_toolchain
 from cyclebench.targets.resolve import is_library
 from cyclebench.targets.target import GoogleProgram, Target
 from cyclebench.text import clean_text
+from cyclebench.worker.messages import Reported
 
 
-class Revisions:
-    """Makes sides of a job's checkout."""
-
-    def __init__(self, job: Request, build: str | None, runner: ProcessRunner) -> None:
-        self._sources, self._build = sources_of(job.named), build
-        self._is_linked = bool(job.target_options.ldflags)
-        self.workspace = Workspace(
-            runner.new_folder(), next(iter(interpreters_of(job, runner)), (None, None))[1]
-        )
-
-    def side(self, tree: Tree) -> Side:
-        return tree_side(tree, self.workspace, self._sources, self._build, self._is_linked)
-
-    def sides(self, revisions: Sequence[str]) -> list[Side]:
-        """Two revisions, or one and the working tree. The second is built first, since it is the likelier to fail."""
-        trees = [self.workspace.revision(each) for each in revisions]
-        trees += [self.workspace.working_tree(self._build is not None)] if len(trees) == 1 else []
-        if trees[0].label == trees[1].label:
-            trees[1] = trees[1]._replace(label=f"{trees[1].label} #2")
-        return [self.side(tree) for tree in reversed(trees)][::-1]
+def open_workspace(job: Request, runner: ProcessRunner) -> Workspace:
+    _, interpreter = next(iter(interpreters_of(job, runner)), (None, None))
+    return Workspace(runner.new_folder(), sources_of(job.named), interpreter, job.build)
 
 
 def compare_sides_into(
     result: Result,
     job: Request,
     revisions: Sequence[str],
-    build: str | None,
     criteria: Criteria,
     runner: ProcessRunner,
 ) -> None:
     if revisions:
-        maker = Revisions(job, build, runner)
-        comparison = Comparing(job, maker.sides(revisions), runner, maker.workspace.working_files)
+        workspace = open_workspace(job, runner)
+        comparison = Comparing(job, workspace.sides([*revisions, None][:2]), runner, workspace)
     elif len(programs := [each.text for each in job.programs]) > 1:
         if len(job.named) > len(programs):
             raise UsageError("several --gbench are the sides of a comparison", "leave out the other targets")
@@ -71,7 +55,7 @@ def compare_sides_into(
         ]
         comparison = Comparing(job, sides, runner)
     else:
-        sides = [Side(label, interpreter) for label, interpreter in interpreters_of(job, runner)]
+        sides = environment_sides(interpreters_of(job, runner), runner.new_folder())
         if len({each.interpreter and each.interpreter.prefixes for each in sides}) < len(sides):
             result.notices.append(notices.SAME_ENVIRONMENT)
         comparison = Comparing(job, sides, runner)
@@ -93,19 +77,19 @@ class Comparing:
     """Tries each benchmark out on every side, and then compares it where it runs."""
 
     def __init__(
-        self, job: Request, sides: Sequence[Side], runner: ProcessRunner, working_files: Sequence[str] = ()
+        self, job: Request, sides: Sequence[Side], runner: ProcessRunner, workspace: Workspace | None = None
     ) -> None:
         self._job, self._sides, self._runner = job, sides, runner
         self._options = options_for(job, runner)
-        old, new = sides[0].tree, sides[-1].tree
-        self._proof = Proof(old, new, working_files) if old and new else None
+        self._workspace = workspace
+        self._proof = Proof(workspace, sides[0], sides[-1], self._options.stdin) if workspace else None
 
     def record(
         self, result: Result, criteria: Criteria, only: str | None = None, may_profile: bool = True
     ) -> None:
         """`only` is a benchmark's id."""
-        rows, sizes = self._rows(result, only), self._options.sizes
-        tried = [self._try_out(rows, at) for at in range(len(self._sides))]
+        (rows, tried, noted), sizes = self._discover(only), self._options.sizes
+        result.notices += noted
         result.sides = [
             side.describe(list(own.values())) for side, own in zip(self._sides, tried, strict=True)
         ]
@@ -117,6 +101,7 @@ class Comparing:
                     if side.interpreter
                 ]
             )
+        self._only_installed = self._check_last_side(list(tried[-1].values()))
         plans, alone = list[Plan](), list[Target]()
         for number, row in enumerate(rows):
             cells = [own.get(number, cell) for own, cell in zip(tried, row.cells, strict=True)]
@@ -136,12 +121,48 @@ class Comparing:
             del result.benchmarks[:], result.fits[:], result.comparisons[:]
             raise
 
-    def _rows(self, result: Result, only: str | None) -> list[Row]:
+    def _check_last_side(self, tried: Sequence[Tried]) -> set[str]:
+        """Raise if it runs an old build. Gives the ids of the benchmarks that run only what is installed elsewhere."""
+        if not (proof := self._proof):
+            return set()
+        seen = [
+            (target, proof.with_children(target, reported, functools.partial(self._reports_of, [target])))
+            for target, reported in tried
+            if reported
+        ]
+        for each in seen:
+            proof.check_built(*each)
+        # A suite may well have some benchmarks of other libraries, to compare with. Each command stands alone.
+        groups = [[each] for each in seen if each[0].provider.launches]
+        groups.append([each for each in seen if not each[0].provider.launches])
+        elsewhere = (group for group in groups if proof.runs_only_installed_code(group, self._options.setup))
+        return {target.id for group in elsewhere for target, _ in group}
+
+    def _discover(self, only: str | None) -> tuple[list[Row], list[dict[int, Tried]], list[Notice]]:
+        """The rows, and each side's try-outs. If the project cannot be imported as it lies, it is installed first."""
+        workspace = self._workspace
+        while True:
+            try:
+                rows, noted = self._rows(only)
+            except UsageError as error:
+                if workspace and workspace.install_missing([str(error)]):
+                    continue
+                raise
+            tried = [self._try_out(rows, at) for at in range(len(self._sides))]
+            last = [*(row.cells[-1] for row in rows), *(each.target for each in tried[-1].values())]
+            errors = [each.error or each.absent or "" for each in last if isinstance(each, Target)]
+            if not (workspace and workspace.install_missing(errors)):
+                return rows, tried, noted
+
+    def _rows(self, only: str | None) -> tuple[list[Row], list[Notice]]:
         finder = Finder(self._sides, self._options, self._runner.inspect)
         sources = sources_of(self._job.named)
-        found = {_id_of(row): row for source in sources for row in finder.rows_of(source, not only)}
+        sharing = self._workspace.sharing if self._workspace else None
+        found = {_id_of(row): row for row in finder.rows(sources, sharing, self._reports_of, not only)}
         rows = [row for (identifier, _), row in found.items() if only in (None, identifier)]
-        result.notices += finder.notices()
+        noted = finder.notices()
+        if self._workspace:
+            noted = [*self._workspace.sharing.notices(self._sides), *noted, *self._workspace.notices()]
         if not rows:
             raise UsageError("no benchmark matches", "check -k, and that the functions are named bench_*")
         targets = [cell for row in rows for cell in row.cells if isinstance(cell, Target)]
@@ -150,7 +171,11 @@ class Comparing:
             _check_compiled(targets, sources)
         elif self._sides[0].interpreter and not self._proof:
             check_interpreted(targets)
-        return rows
+        return rows, noted
+
+    def _reports_of(self, targets: Sequence[Target]) -> list[Reported | None]:
+        tried = self._runner.try_out(targets, lambda each: each.sizes(self._options.sizes)[:1])
+        return [each.reported for each in tried]
 
     def _try_out(self, rows: Sequence[Row], at: int) -> dict[int, Tried]:
         """By row. A later side that fails only at a large size is still compared at the others."""
@@ -159,18 +184,24 @@ class Comparing:
             for number, row in enumerate(rows)
             if isinstance(cell := row.cells[at], Target) and not (cell.error or cell.absent)
         }
-        tried = self._runner.try_out(
-            list(wanted.values()), lambda each: each.sizes(self._options.sizes)[: 1 if at else None]
-        )
+        side, sizes = self._sides[at], slice(1 if at else None)
+
+        def try_out() -> list[Tried]:
+            return self._runner.try_out(
+                list(wanted.values()), lambda each: each.sizes(self._options.sizes)[sizes]
+            )
+
+        tried = self._proof.watching(side, try_out) if self._proof else try_out()
+        tried = [
+            Tried(target._replace(error=target.error and side.without_root(target.error)), reported)
+            for target, reported in tried
+        ]
         return dict(zip(wanted, tried, strict=True))
 
     def _plan(self, cells: Sequence[Tried | Missing], existed: bool) -> tuple[Plan, list[Target]]:
         """A row's comparison, if it runs at the baseline and on another side; and the targets that are in none."""
         baseline, later = cells[0], [each for each in cells[1:] if not isinstance(each, Missing)]
         running = [each for each in later if not _why_not(each)]
-        for each in running if self._proof else ():
-            assert self._proof and each.reported
-            self._proof.check_built(each.target, each.reported)
         label, reason = self._sides[0].label, _why_not(baseline)
         if reason is not None or isinstance(baseline, Missing):
             if isinstance(baseline, Missing):
@@ -211,10 +242,9 @@ class Comparing:
         if proof:
             proof.check(old.target, old.reported)
             proof.check(new.target, new.reported)
-            if not proof.touches_project(new.target, new.reported):
+            if new.target.id in self._only_installed:
                 proof.check_not_installed(new.target, new.reported)
                 noted.append(notices.NO_PROJECT_CODE)
-            noted += [notices.UNCHECKED_CHILD] if old.reported.unchecked_child else []
         if shared := shared_file(new.target.name, old.reported, new.reported):
             noted.append(notices.one_after_the_other(f"both write and read {clean_text(shared)}"))
         return noted, bool(shared), proof.check if proof else None

@@ -7,11 +7,14 @@ import re
 from pathlib import Path
 
 from cyclebench.machine.project import project_root
+from cyclebench.machine.scratch import PREFIX
 from cyclebench.text import clean_text
 
 MAX_LINE_LENGTH = 160
 
 _INSTALLED = re.compile(r".*/(site|dist)-packages/|.*/lib(64)?/python3\.[0-9]+t?/|/usr/include/")
+# A build that was kept names its sources in the copy of the project that it was made in.
+_ANY_COPY = re.compile(rf".*/{PREFIX}[^/]+/[^/]+/[0-9]+/tree/[^/]+(?=/)")
 
 
 class Sources:
@@ -22,11 +25,15 @@ class Sources:
         self.name, self.text = functools.cache(self._name), functools.cache(self._text)
         self.is_own = functools.cache(self._is_own)
 
+    def _here(self, path: str) -> str:
+        copy = _ANY_COPY.match(path)
+        return self._root + path[copy.end() :] if copy and self._root else path
+
     def _is_own(self, path: str) -> bool:
         return not _INSTALLED.match(path) and self._relative(path) is not None
 
     def _relative(self, path: str) -> str | None:
-        real = Path(path).resolve()
+        real = Path(self._here(path)).resolve()
         roots = (self._root, project_root(Path.cwd()), Path.cwd())
         return next(
             (real.relative_to(each).as_posix() for each in roots if each and real.is_relative_to(each)), None
@@ -43,5 +50,5 @@ class Sources:
 
     def _text(self, path: str, line: int) -> str:
         """Empty if it cannot be read."""
-        linecache.checkcache(path)
+        linecache.checkcache(path := self._here(path))
         return clean_text(linecache.getline(path, line).strip()[:MAX_LINE_LENGTH])

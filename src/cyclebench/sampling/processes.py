@@ -44,6 +44,8 @@ _FIND_LENT = (
     "sys.meta_path[:] = [f for f in sys.meta_path if 'cyclebench' not in f.__module__]"
 )
 
+_FOR_SIDES = ("site", "cyclebench.worker.evidence")
+
 _SIGNAL_REMEDIES = {
     "SIGSEGV": "it touched memory that is not its own, such as the guard page after a buffer",
     "SIGILL": "this CPU may lack one of its instructions, or the compiler made undefined behaviour a trap",
@@ -200,7 +202,7 @@ class ChildWorkers:
 def _modules_for(sides: Mapping[int, Target]) -> list[str]:
     modules = {type(each.provider).__module__ for each in sides.values()}
     modules |= {name for each in sides.values() for name in each.provider.preloads}
-    return [*sorted(modules), *["cyclebench.worker.evidence"] * any(each.project for each in sides.values())]
+    return [*sorted(modules), *(_FOR_SIDES if any(each.project for each in sides.values()) else ())]
 
 
 def _pipe(reader: contextlib.ExitStack, writer: contextlib.ExitStack) -> tuple[int, int]:

@@ -1,1 +1,1 @@
-"""Comparing the working tree with a git revision, without touching either."""
+"""The sides of a comparison: a copy of each revision, with an environment of its own over the user's."""

@@ -1,15 +1,20 @@
 """The git commands that we run. None writes to the user's index, refs or tree."""
 
+import contextlib
+import hashlib
 import os
 import shlex
+import shutil
 import subprocess
 import tempfile
+from collections.abc import Collection
 from pathlib import Path
+from typing import NamedTuple
 
 from cyclebench.errors import MachineError, UsageError
 
-_SUBMODULE = b"160000"
-_REPOSITORY_VARIABLES = (
+SUBMODULE, LINK, PROGRAM, FILE = "160000", "120000", "100755", "100644"
+REPOSITORY_VARIABLES = (
     "GIT_DIR",
     "GIT_COMMON_DIR",
     "GIT_INDEX_FILE",
@@ -18,13 +23,20 @@ _REPOSITORY_VARIABLES = (
 )
 
 
-def _git(folder: Path, *arguments: str, index: str | None = None) -> subprocess.CompletedProcess[bytes]:
+class Entry(NamedTuple):
+    """A file's kind and content, as git identifies them."""
+
+    mode: str
+    content: str
+
+
+def _git(
+    folder: Path, *arguments: str, index: str | None = None, stdin: bytes = b""
+) -> subprocess.CompletedProcess[bytes]:
     environment = {**os.environ, "GIT_OPTIONAL_LOCKS": "0", "GIT_TERMINAL_PROMPT": "0"}
     if (folder / ".git").exists():
         # A git hook is given these for the outer repository, and they would override a submodule's own.
-        environment = {
-            name: value for name, value in environment.items() if name not in _REPOSITORY_VARIABLES
-        }
+        environment = {name: value for name, value in environment.items() if name not in REPOSITORY_VARIABLES}
     if index:
         environment["GIT_INDEX_FILE"] = index
     settings = [
@@ -35,17 +47,15 @@ def _git(folder: Path, *arguments: str, index: str | None = None) -> subprocess.
     ]
     command = ["git", *(word for setting in settings for word in ("-c", setting)), *arguments]
     try:
-        return subprocess.run(
-            command, cwd=folder, env=environment, stdin=subprocess.DEVNULL, capture_output=True
-        )
+        return subprocess.run(command, cwd=folder, env=environment, input=stdin, capture_output=True)
     except FileNotFoundError:
         raise MachineError("--git needs git, which is not installed", "install it") from None
 
 
-def _output(folder: Path, *arguments: str, index: str | None = None) -> bytes:
-    done = _git(folder, *arguments, index=index)
+def _output(folder: Path, *arguments: str, index: str | None = None, stdin: bytes = b"") -> bytes:
+    done = _git(folder, *arguments, index=index, stdin=stdin)
     if done.returncode:
-        raise UsageError(
+        raise MachineError(
             f"git {arguments[0]} failed", "see its message", done.stderr.decode(errors="replace")
         )
     return done.stdout
@@ -76,10 +86,14 @@ def find_commit(checkout: Path, revision: str) -> str:
     return done.stdout.decode().strip()
 
 
-def head(checkout: Path) -> tuple[str | None, bool]:
-    """The working tree's commit, and whether it has changed since."""
-    commit = _git(checkout, "rev-parse", "--verify", "--quiet", "HEAD").stdout.decode().strip()
-    return commit or None, bool(_git(checkout, "status", "--porcelain", "--untracked-files=no").stdout)
+def head_commit(checkout: Path) -> str | None:
+    """None in a repository that has no commit yet."""
+    return _git(checkout, "rev-parse", "--verify", "--quiet", "HEAD").stdout.decode().strip() or None
+
+
+def has_edits(checkout: Path) -> bool:
+    """True if a tracked file has changed since the last commit."""
+    return bool(_git(checkout, "status", "--porcelain", "--untracked-files=no").stdout)
 
 
 def is_ancestor(checkout: Path, older: str, newer: str) -> bool:
@@ -102,48 +116,104 @@ def subject(checkout: Path, commit: str) -> str:
     return said.decode(errors="replace").strip()
 
 
-def export(checkout: Path, commit: str, folder: Path) -> None:
-    """Write the commit's files into `folder`, through an index of our own, with its submodules."""
-    folder.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory() as scratch:
-        index = os.path.join(scratch, "index")
-        _output(checkout, "read-tree", commit, index=index)
-        _output(checkout, "checkout-index", "--all", f"--prefix={folder}{os.sep}", index=index)
-    for entry in _output(checkout, "ls-tree", "-r", "-z", commit).split(b"\0"):
-        if entry.startswith(_SUBMODULE):
-            about, _, name = map(os.fsdecode, entry.partition(b"\t"))
-            if (checkout / name / ".git").exists():
-                _export_submodule(checkout / name, about.split()[2], folder / name)
+def committed_files(checkout: Path, commit: str) -> dict[str, Entry]:
+    """The files of a commit. A submodule is one entry."""
+    rows = (line.partition("\t") for line in _lines(checkout, "ls-tree", "-r", "-z", commit))
+    return {name: Entry(about[:6], about.rpartition(" ")[2]) for about, _, name in rows}
 
 
-def _export_submodule(checkout: Path, commit: str, folder: Path) -> None:
-    if _git(checkout, "cat-file", "-e", commit).returncode:
-        path = os.path.relpath(checkout)
+def indexed_files(checkout: Path) -> dict[str, Entry]:
+    """The files that git tracks, as they are staged. A submodule is one entry."""
+    rows = (line.partition("\t") for line in _lines(checkout, "ls-files", "-z", "--stage"))
+    return {name: Entry(about[:6], about[7:-2]) for about, _, name in rows}
+
+
+def modified_files(checkout: Path) -> list[str]:
+    """The tracked files that were edited or deleted since they were staged."""
+    return _lines(checkout, "ls-files", "-z", "--modified")
+
+
+def untracked_files(checkout: Path) -> list[str]:
+    """The files that git neither tracks nor ignores. Another repository is one name, which ends in a slash."""
+    return _lines(checkout, "ls-files", "-z", "--others", "--exclude-standard")
+
+
+def ignored_entries(checkout: Path) -> list[str]:
+    """The files that git ignores. A folder that holds only such files is one entry."""
+    names = _lines(checkout, "ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory")
+    return [name.rstrip("/") for name in names]
+
+
+def mentions(checkout: Path, text: str) -> bool:
+    """True if a tracked file of the working tree holds this text."""
+    return not _git(checkout, "grep", "-qIF", "-e", text).returncode
+
+
+def files_changed_between(checkout: Path, older: str, newer: str) -> list[str]:
+    """Every file that any commit between the two has touched."""
+    arguments = "log", "-z", "-m", "--format=", "--name-only", "--no-renames", "--no-show-signature"
+    return _lines(checkout, *arguments, f"{older}..{newer}", "--")
+
+
+def entry_of(path: Path) -> Entry:
+    """What git would call a file of the working tree, if it converted nothing."""
+    if path.is_symlink():
+        mode, data = LINK, os.fsencode(os.readlink(path))
+    else:
+        mode, data = PROGRAM if path.stat().st_mode & 0o100 else FILE, path.read_bytes()
+    return Entry(mode, hashlib.sha1(b"blob %d\0" % len(data) + data, usedforsecurity=False).hexdigest())
+
+
+def stored_bytes(checkout: Path, entry: Entry) -> bytes:
+    """A file's content as it is committed, before git converts its line ends."""
+    return _output(checkout, "cat-file", "blob", entry.content)
+
+
+def check_has_commit(submodule: Path, commit: str) -> None:
+    if _git(submodule, "cat-file", "-e", commit).returncode:
+        path = os.path.relpath(submodule)
         raise UsageError(
             f"the submodule {path} lacks commit {commit[:10]}, which that revision uses",
             f"fetch it first: git -C {shlex.quote(path)} fetch --depth=1 origin {commit}",
         )
-    export(checkout, commit, folder)
 
 
-def working_files(checkout: Path) -> list[str]:
-    """The files that are tracked, or could be, and that exist."""
-    names = []
-    for name in _names(checkout, "--cached", "--others", "--exclude-standard"):
-        if (checkout / name / ".git").exists():
-            names += [os.path.join(name, inner) for inner in working_files(checkout / name)]
-        elif (checkout / name).is_symlink() or (checkout / name).is_file():
-            names.append(name)
-    return list(dict.fromkeys(names))
+def export(checkout: Path, commit: str, names: Collection[str], folder: Path) -> None:
+    """Write some files of a commit into `folder`, through the user's filters and an index of our own."""
+    with tempfile.TemporaryDirectory() as scratch:
+        index, listed = os.path.join(scratch, "index"), os.fsencode("".join(f"{name}\0" for name in names))
+        _output(checkout, "read-tree", commit, index=index)
+        arguments = "checkout-index", "--force", "-z", "--stdin", f"--prefix={folder}{os.sep}"
+        _output(checkout, *arguments, index=index, stdin=listed)
 
 
-def ignored_entries(checkout: Path) -> list[str]:
-    """A folder with only ignored files in it is one entry."""
-    return [
-        name.rstrip("/")
-        for name in _names(checkout, "--others", "--ignored", "--exclude-standard", "--directory")
-    ]
+def make_repository(checkout: Path, commit: str | None, folder: Path, is_staged: bool) -> None:
+    """Make `folder` a repository at `commit` that borrows the checkout's objects, branches and tags.
+
+    With `is_staged` its index is the checkout's, and otherwise the commit's. A clone would copy every object
+    of a shallow checkout, and would lack a commit that was fetched without a branch.
+    """
+    asked = "rev-parse", "--git-common-dir", "--show-object-format"
+    common, object_format = os.fsdecode(_output(checkout, *asked)).rstrip("\n").rsplit("\n", 1)
+    theirs, ours = (checkout / common).resolve(), folder / ".git"
+    for name in ("objects/info", "refs", "info"):
+        (ours / name).mkdir(parents=True)
+    (ours / "objects/info/alternates").write_bytes(os.fsencode(theirs / "objects") + b"\n")
+    (ours / "HEAD").write_text(f"{commit or 'ref: refs/heads/main'}\n")
+    (ours / "config").write_text(
+        f"[core]\nrepositoryformatversion = {int(object_format != 'sha1')}\n"
+        + ("" if object_format == "sha1" else f"[extensions]\nobjectformat = {object_format}\n")
+    )
+    (ours / "packed-refs").write_bytes(_output(checkout, "for-each-ref", "--format=%(objectname) %(refname)"))
+    for name in ("shallow", "info/exclude", "info/attributes"):
+        with contextlib.suppress(FileNotFoundError):
+            shutil.copyfile(theirs / name, ours / name)
+    if is_staged:
+        staged = _output(checkout, "ls-files", "-z", "--stage")
+        _output(folder, "update-index", "-z", "--index-info", stdin=staged)
+    elif commit:
+        _output(folder, "read-tree", commit)
 
 
-def _names(checkout: Path, *which: str) -> list[str]:
-    return [os.fsdecode(name) for name in _output(checkout, "ls-files", "-z", *which).split(b"\0") if name]
+def _lines(checkout: Path, *arguments: str) -> list[str]:
+    return os.fsdecode(_output(checkout, *arguments)).split("\0")[:-1]

@@ -1,17 +1,16 @@
 """Finds each named benchmark on every side, and says why a side lacks one."""
 
 import contextlib
-import os
 import re
 from collections.abc import Iterator, Sequence
-from pathlib import Path
 from typing import NamedTuple
 
 from cyclebench.errors import LoadError, UsageError
 from cyclebench.model import Notice, notices
+from cyclebench.sides.sharing import Sharing, TryOut
 from cyclebench.sides.side import Inspect, Side, Source
 from cyclebench.targets.project_suites import holds
-from cyclebench.targets.resolve import NoBenchmarks
+from cyclebench.targets.resolve import SOURCE_SUFFIXES, NoBenchmarks
 from cyclebench.targets.target import Suite, Target, TargetOptions, selected
 from cyclebench.text import clean_text
 
@@ -50,27 +49,31 @@ class Finder:
     def __init__(self, sides: Sequence[Side], options: TargetOptions, inspect: Inspect) -> None:
         self._sides, self._options, self._inspect = sides, options, inspect
         self._removed: list[str] = []
-        self._folders: set[Path] = set()
 
     def notices(self) -> list[Notice]:
-        """About the files beside the benchmarks that were found."""
-        about_files = [
-            notice
-            for side in self._sides
-            for name, notice in (side.overlay.notices.items() if side.overlay else ())
-            if any(name.is_relative_to(each) or each.is_relative_to(name.parent) for each in self._folders)
+        return [notices.removed(self._removed)] if self._removed else []
+
+    def rows(
+        self, sources: Sequence[Source], sharing: Sharing | None, try_out: TryOut, with_removed: bool
+    ) -> list[Row]:
+        """The last side is listed first, since its benchmarks say which files are the suite."""
+        last = [self._list(self._sides[-1], source) for source in sources]
+        if sharing:
+            listed = [(source, [*own.targets.values()]) for source, own in zip(sources, last, strict=True)]
+            sharing.settle(self._sides, listed, try_out, bool(self._options.ldflags))
+            if sharing.apply(self._sides):
+                last = [self._list(self._sides[-1], source) for source in sources]
+        found = [
+            [*(self._list(side, source) for side in self._sides[:-1]), own]
+            for source, own in zip(sources, last, strict=True)
         ]
-        lent = list(dict.fromkeys(name for side in self._sides for name in side.lent))
+        if sharing and sum(self._take_back(*each, sharing) for each in zip(sources, found, strict=True)):
+            found = [[self._list(side, source) for side in self._sides] for source in sources]
         return [
-            *dict.fromkeys(about_files),
-            *([notices.removed(self._removed)] if self._removed else []),
-            *([notices.lent_files(lent)] if lent else []),
+            row for each in zip(sources, found, strict=True) for row in self._rows_of(*each, with_removed)
         ]
 
-    def rows_of(self, source: Source, with_removed: bool) -> Iterator[Row]:
-        listings = self._list_all(source)
-        if self._take_back(source, listings):
-            listings = self._list_all(source)
+    def _rows_of(self, source: Source, listings: list[_Listing], with_removed: bool) -> Iterator[Row]:
         if error := listings[-1].error:
             if isinstance(error, NoBenchmarks) and source.from_folder:
                 return
@@ -82,39 +85,36 @@ class Finder:
         for identifier, target in found.items():
             if selected(target.name, identifier, self._options.pattern):
                 name = self._file_of(source, target)
-                self._folders |= {name.parent} if name else set()
                 cells = [self._cell(at, listings[at], target, name) for at in range(len(listings))]
                 yield Row(cells, self._has(self._sides[0], target, name))
         yield from self._removed_rows(source, listings) if with_removed else ()
-        # Nothing says what these hold, so they stand for themselves.
+        # We cannot list the benchmarks of a file that failed to import, so report the file as one failed row.
         for at, listing in enumerate(listings[1:], 1):
             for part in (each for each in listing.broken_parts if not any(holds(each, key) for key in found)):
                 yield Row([part if own == at else Missing("", False) for own in range(len(listings))], False)
 
-    def _list_all(self, source: Source) -> list[_Listing]:
-        """The last side first, since its errors are the user's to mend."""
-        listings: list[_Listing] = []
-        for side in reversed(self._sides):
-            try:
-                listings.insert(0, _Listing(side.targets(source, self._options, self._inspect)))
-            except UsageError as error:
-                listings.insert(0, _Listing({}, error))
-        return listings
+    def _list(self, side: Side, source: Source) -> _Listing:
+        try:
+            return _Listing(side.targets(source, self._options, self._inspect))
+        except UsageError as error:
+            return _Listing(
+                {}, type(error)(*map(side.without_root, (error.cause, error.remedy, error.detail)))
+            )
 
-    def _take_back(self, source: Source, listings: Sequence[_Listing]) -> bool:
-        """Where the working tree's benchmark cannot load at a revision that has its own, every revision runs its own."""
+    def _take_back(self, source: Source, listings: Sequence[_Listing], sharing: Sharing) -> bool:
+        """Where the working tree's benchmark cannot load at a revision that has its own, every side runs its own."""
         is_changed = False
         for side, listing in zip(self._sides, listings, strict=True):
-            if not side.overlay:
-                continue
-            broken = {side.name_of(part.file): part.error or "" for part in listing.broken_parts if part.file}
+            broken = {self._file_of(source, part): part.error or "" for part in listing.broken_parts}
             if listing.error:
-                names = side.overlay.notices if isinstance(source.where, Suite) else [side.file_of(source)]
-                broken = dict.fromkeys(names, _brief(listing.error, side))
-            for name, error in broken.items():
-                if name and side.tree and (side.own_text(name) or (side.tree.root / name).is_dir()):
-                    for overlay in (each.overlay for each in self._sides if each.overlay):
-                        is_changed |= overlay.take_back([name], side.label, error.partition("\n")[0])
+                broken = {side.file_of(source): _brief(listing.error)}
+            for name, error in broken.items() if side.overlay else ():
+                if not (name or "").endswith(SOURCE_SUFFIXES):
+                    name = ""  # It is a whole suite, or one of its folders.
+                if not name or side.own_text(name):
+                    is_changed |= sharing.take_back(
+                        self._sides, name or "", side.label, error.partition("\n")[0]
+                    )
         return is_changed
 
     def _one_by_one(self, source: Source, listings: Sequence[_Listing]) -> dict[str, Target]:
@@ -150,25 +150,22 @@ class Finder:
     def _own_targets(self, side: Side, source: Source) -> dict[str, Target]:
         """Those in a revision's own benchmark files, if it runs others."""
         name, overlay = side.file_of(source), side.overlay
-        if (
-            overlay
-            and not source.function
-            and (name or isinstance(source.where, Suite))
-            and overlay.replaces(name)
-        ):
+        replaced = [each for each in overlay.shared if overlay.own_text(each)] if overlay else []
+        is_replaced = bool(replaced) if isinstance(source.where, Suite) else name in replaced
+        if overlay and is_replaced and not source.function:
             with overlay.lifted(), contextlib.suppress(UsageError):
                 return side.targets(source, self._options, self._inspect)
         return {}
 
-    def _file_of(self, source: Source, target: Target) -> Path | None:
+    def _file_of(self, source: Source, target: Target) -> str | None:
         side = next(each for each in self._sides if each.label == target.side)
         return side.name_of(target.file) if target.file else side.file_of(source)
 
-    def _has(self, side: Side, target: Target, name: Path | None) -> bool:
+    def _has(self, side: Side, target: Target, name: str | None) -> bool:
         function = re.split("[.:]", _function_of(target.name))[-1]
         return not name or bool(re.search(rf"\b{re.escape(function)}\b", side.own_text(name)))
 
-    def _cell(self, at: int, listing: _Listing, other: Target, name: Path | None) -> Target | Missing:
+    def _cell(self, at: int, listing: _Listing, other: Target, name: str | None) -> Target | Missing:
         side = self._sides[at]
         if target := listing.targets.get(other.id):
             return target
@@ -176,7 +173,7 @@ class Finder:
         if error and at:
             return other._replace(side=side.label, error=error)
         if error:
-            reason = _brief(listing.error, side) if listing.error else error.partition("\n")[0]
+            reason = _brief(listing.error) if listing.error else error.partition("\n")[0]
             return Missing(reason, self._has(side, other, name))
         # A module can skip itself whole, or define less, as when an import fails. Parameters may simply differ.
         has_others = bool(name) and _function_of(other.id) in map(_function_of, listing.targets)
@@ -184,7 +181,7 @@ class Finder:
             return Missing(f"its suite does not collect it at {side.label}", True)
         where = (
             "is not in the working tree"
-            if side.tree and not side.tree.commit
+            if side.copy and not side.overlay
             else f"does not exist at {side.label}"
         )
         return Missing(
@@ -198,7 +195,6 @@ def _function_of(identifier: str) -> str:
     return re.split(r"[\[(](?!.*\.py::)", identifier)[0]
 
 
-def _brief(error: UsageError, side: Side) -> str:
+def _brief(error: UsageError) -> str:
     details = (line for line in error.detail.splitlines() if "error" in line or "undefined" in line)
-    text = ": ".join([error.cause, *details][:2])
-    return clean_text(text.replace(f"{side.tree.root}{os.sep}", "") if side.tree else text)
+    return clean_text(": ".join([error.cause, *details][:2]))

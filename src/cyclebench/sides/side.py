@@ -14,13 +14,13 @@ from cyclebench import model
 from cyclebench.errors import UsageError
 from cyclebench.machine.project import project_path
 from cyclebench.sides import git
+from cyclebench.sides.copies import Copy
 from cyclebench.sides.interpreters import versions_of
-from cyclebench.sides.lending import lend_ignored
-from cyclebench.sides.overlay import Overlay, asv_files, pytest_files
-from cyclebench.sides.proof import find_library
-from cyclebench.sides.trees import Tree, Workspace, project_of, run_build
+from cyclebench.sides.overlay import Overlay
+from cyclebench.sides.variables import moved_command
 from cyclebench.suites import SUITES
 from cyclebench.targets.bodies import Found, Provider
+from cyclebench.targets.bodies.native import NativeCode
 from cyclebench.targets.bodies.project import Project
 from cyclebench.targets.resolve import (
     SOURCE_SUFFIXES,
@@ -33,6 +33,7 @@ from cyclebench.targets.resolve import (
 )
 from cyclebench.targets.target import (
     AsvSuite,
+    Command,
     GoogleProgram,
     Interpreter,
     Program,
@@ -43,6 +44,7 @@ from cyclebench.targets.target import (
     TargetOptions,
 )
 from cyclebench.text import clean_text
+from cyclebench.worker.layer import is_within
 from cyclebench.worker.messages import Reported
 
 
@@ -58,6 +60,22 @@ class Source(NamedTuple):
     where: str | Statement | Suite | Program
     function: str | None = None
     from_folder: bool = False
+
+    @property
+    def runs_python(self) -> bool:
+        """True if our own workers import it."""
+        if not isinstance(self.where, str):
+            return not isinstance(self.where, Program)
+        return self.where.endswith(".py") or not (
+            self.where.endswith(SOURCE_SUFFIXES) or is_library(self.where)
+        )
+
+    @property
+    def programs(self) -> list[str]:
+        """The words of a command, any of which may name a program that runs Python."""
+        return (
+            [word.strip("'\"") for word in self.where.text.split()] if isinstance(self.where, Command) else []
+        )
 
 
 def sources_of(named: Sequence[object]) -> list[Source]:
@@ -88,59 +106,101 @@ def sources_of(named: Sequence[object]) -> list[Source]:
 class Side(NamedTuple):
     label: str
     interpreter: Interpreter | None = None
-    tree: Tree | None = None
+    project: Project | None = None
+    """Its own environment, if it has one."""
+    copy: Copy | None = None
+    """Its copy of the checkout, under --git."""
     overlay: Overlay | None = None
-    """A revision has one."""
-    lent: Sequence[str] = ()
-    """The checkout's ignored files that it sees."""
+    """A revision has one, and the working tree needs none."""
+    binaries: frozenset[str] = frozenset()
+    """The paths of the libraries and programs in its copy and in its environment."""
+    earlier_binaries: frozenset[str] = frozenset()
+    """Those of them that the user built before this command."""
     toolchain: tuple[str, Sequence[str]] | None = None
     """A compiler and its flags."""
     program: GoogleProgram | None = None
 
-    def name_of(self, path: str) -> Path | None:
-        """A path's place in the project, if it is in the checkout or in this side's tree."""
-        if not self.tree or not self.tree.owns(located := self.tree.locate(path)):
-            return None
-        return Path(located).relative_to(self.tree.root)
+    def locate(self, path: str) -> str:
+        """This side's counterpart of a path that the user gave, as an absolute path."""
+        folder, name = os.path.split(os.path.abspath(path))
+        if self.copy and os.path.isdir(path) and not os.path.islink(path):
+            return self.copy.layer.moved(os.path.realpath(path))
+        folder = os.path.realpath(folder)
+        return os.path.join(self.copy.layer.moved(folder) if self.copy else folder, name)
 
-    def file_of(self, source: Source) -> Path | None:
+    def name_of(self, path: str) -> str | None:
+        """A file's name in the project, if it is in the checkout or in this side's copy of it."""
+        if not self.copy or not is_within(located := self.locate(path), str(self.copy.tree.root)):
+            return None
+        return os.path.relpath(located, self.copy.tree.root).removesuffix(os.curdir)
+
+    def file_of(self, source: Source) -> str | None:
         is_file = isinstance(source.where, str) and source.where.endswith(SOURCE_SUFFIXES)
         return self.name_of(str(source.where)) if is_file else None
 
-    def own_text(self, name: Path) -> str:
-        assert self.tree
+    def own_text(self, name: str) -> str:
+        """This side's own version of a file, whichever version it runs."""
+        assert self.copy
         if self.overlay:
             return self.overlay.own_text(name)
-        return (
-            (self.tree.root / name).read_text(errors="replace") if (self.tree.root / name).is_file() else ""
-        )
+        path = self.copy.tree.root / name
+        return path.read_text(errors="replace") if path.is_file() else ""
+
+    def code_of(self, target: Target, reported: Reported) -> set[str]:
+        """The project's code that a benchmark loaded. A file that is installed outside the tree keeps its path."""
+        assert self.copy
+        root, layer, scratch = str(self.copy.tree.root), self.copy.layer, self.copy.project.scratch
+        paths = (os.path.realpath(each) for each in code_paths(target, reported) if is_within(each, scratch))
+        return {
+            path.removeprefix(f"{root}/")
+            for path in paths
+            if is_within(path, root) or is_within(path, layer.prefix)
+        }
+
+    def without_root(self, text: str) -> str:
+        """The text with this side's paths made relative, so that it is the same on every side and in every run."""
+        if not self.copy or not self.project:
+            return text
+        for folder, short in ((self.project.root, os.curdir), (self.project.scratch, "<side>")):
+            # pytest escapes what is not ASCII in an id.
+            for spelling in {folder, folder.encode("unicode_escape").decode(), repr(folder)[1:-1]}:
+                text = text.replace(f"{spelling}/", "" if short == os.curdir else f"{short}/").replace(
+                    spelling, short
+                )
+        return text
 
     def targets(self, source: Source, options: TargetOptions, inspect: Inspect) -> dict[str, Target]:
         """By id, before -k. The ids are those that `run` gives in the checkout."""
-        tree, project = self.tree, project_of(self.tree) if self.tree else None
         named, where = self._located(source)
         compiler, flags = self.toolchain or (options.cc, ())
         own = options._replace(
             cc=compiler,
-            moved=(str(tree.checkout), str(tree.root)) if tree else None,
-            cflags=self._moved([*options.cflags, *flags]),
-            ldflags=self._moved(options.ldflags),
+            moved=(str(self.copy.tree.checkout.root), str(self.copy.tree.root)) if self.copy else None,
+            move_paths=self._moved,
+            cflags=list(map(self._moved, [*options.cflags, *flags])),
+            ldflags=list(map(self._moved, options.ldflags)),
             interpreter=self.interpreter,
         )
-        with contextlib.chdir(tree.folder if tree else os.curdir):
+        with contextlib.chdir(self.project.folder if self.project else os.curdir):
             found = resolve(
-                named, own, functools.partial(inspect, project=project, interpreter=self.interpreter)
+                named, own, functools.partial(inspect, project=self.project, interpreter=self.interpreter)
             )
         targets = {}
         for target in found:
             identifier = (
                 clean_text(where + target.id[target.id.rindex(f":{target.name}") :]) if where else target.id
             )
-            build = target.build
-            if build and tree:
-                build = replace(build, flags=[each.replace(str(tree.root), ".") for each in build.flags])
-            targets[identifier] = target._replace(
-                id=identifier, side=self.label, build=build, project=project, interpreter=self.interpreter
+            build = target.build and replace(
+                target.build, flags=list(map(self.without_root, target.build.flags))
+            )
+            targets[self.without_root(identifier)] = target._replace(
+                id=self.without_root(identifier),
+                name=self.without_root(target.name),
+                error=target.error and self.without_root(target.error),
+                side=self.label,
+                build=build,
+                project=self.project,
+                interpreter=self.interpreter,
             )
         if options.disassemble:
             from cyclebench.targets.listing import with_listing
@@ -149,7 +209,7 @@ class Side(NamedTuple):
         return targets
 
     def describe(self, tried: Sequence[tuple[Target, Reported | None]]) -> model.Side:
-        """From the try-outs of its targets."""
+        """What the result says of this side, from the try-outs of its targets."""
         targets, reports = [each for each, _ in tried], [each for _, each in tried if each]
         path = list(dict.fromkeys(entry for each in reports for entry in each.path))
         described = model.Side(
@@ -161,52 +221,49 @@ class Side(NamedTuple):
         if any(each.provider.interpreted for each in targets):
             ours = f"{sys.implementation.name} {sys.version.split()[0]}"
             described.python = self.interpreter.description if self.interpreter else ours
-        if tree := self.tree:
-            described.commit, described.uncommitted = (
-                (tree.commit, False) if tree.commit else git.head(tree.checkout)
-            )
+        if self.copy:
+            tree = self.copy.tree
+            described.commit = tree.commit or git.head_commit(tree.checkout.root)
+            described.uncommitted = not tree.commit and git.has_edits(tree.checkout.root)
         return described
 
-    def _moved(self, words: Sequence[str]) -> list[str]:
-        tree = self.tree
-        return [each.replace(str(tree.checkout), str(tree.root)) if tree else each for each in words]
+    def _moved(self, text: str) -> str:
+        return moved_command(text, self.copy.layer) if self.copy else text
 
     def _located(self, source: Source) -> tuple[str | Statement | Suite | Program, str | None]:
         """What this side has in a source's place, and if that is a file, how the source is called in ids."""
-        named, where, tree = source.where, None, self.tree
+        named, where = source.where, None
         if isinstance(named, PytestSuite):
-            words = (tree.locate(each) if tree and os.path.isabs(each) else each for each in named.arguments)
-            return PytestSuite(self._moved(list(words))), None
+            return PytestSuite([self._pytest_word(each) for each in named.arguments]), None
         if isinstance(named, AsvSuite):
-            return AsvSuite(tree.locate(named.folder) if tree else named.folder), None
+            return AsvSuite(self.locate(named.folder)), None
         if isinstance(named, Statement | Program):
             return self.program or named, None
-        if tree and (
-            os.path.exists(tree.locate(named)) or named.endswith(SOURCE_SUFFIXES) or os.sep in named
+        if self.copy and (
+            os.path.exists(self.locate(named)) or named.endswith(SOURCE_SUFFIXES) or os.sep in named
         ):
-            named, where = tree.locate(named), project_path(Path(named))
-        elif tree and is_library(named):
-            named, where = find_library(tree, named) or named, named
+            named, where = self.locate(named), project_path(Path(named))
+        elif self.copy and is_library(named):
+            own = (
+                path for path in sorted(self.binaries) if os.path.basename(path).startswith(str(source.where))
+            )
+            named, where = next(own, named), named
         return f"{named}:{source.function}" if source.function else named, where
 
+    def _pytest_word(self, word: str) -> str:
+        """A relative path that leaves the checkout, as to a suite in another repository, must still lead there."""
+        path, separator, rest = word.partition("::")
+        if self.copy and os.path.exists(path) and (os.path.isabs(path) or self.name_of(path) is None):
+            return self.locate(path) + separator + rest
+        return self._moved(word)
 
-def tree_side(
-    tree: Tree, workspace: Workspace, sources: Sequence[Source], build: str | None, linked: bool
-) -> Side:
-    """Give a revision the working tree's benchmarks, and build it."""
-    side, files = Side(tree.label, tree.interpreter, tree), workspace.working_files
-    if tree.commit:
-        named = {name: source.function for source in sources if (name := side.file_of(source))}
-        folders = []
-        for suite in (source.where for source in sources):
-            if isinstance(suite, PytestSuite):
-                named |= dict.fromkeys(pytest_files(tree.checkout, files))
-                folders.append(Path())
-            elif isinstance(suite, AsvSuite) and (folder := side.name_of(suite.folder)):
-                named |= dict.fromkeys(asv_files(tree.checkout, folder, files))
-                folders.append(folder)
-        side = side._replace(overlay=(overlay := Overlay(tree, files)))
-        overlay.share(named, folders, linked)
-    if build is not None:
-        run_build(tree, build)
-    return side._replace(lent=lend_ignored(tree) if tree.root != tree.checkout else ())
+
+def code_paths(target: Target, reported: Reported) -> list[str]:
+    """The modules, libraries and programs that a worker loaded, and the files that its target was compiled from."""
+    paths = [*reported.modules, *(reported.libraries or ())]
+    if isinstance(code := target.provider, NativeCode) and target.project:
+        from cyclebench.targets.native.build_cache import inputs_of
+
+        libraries = (code.library, *(code.symbol or ())[:1])
+        paths += [os.path.join(target.project.folder, name) for each in libraries for name in inputs_of(each)]
+    return paths

@@ -1,202 +1,195 @@
-"""The files of a revision, or of the working tree, as a side."""
+"""Copies a revision, or the working tree, into a git checkout of its own."""
 
 import contextlib
-import functools
 import os
-import py_compile
-import re
 import shutil
-import signal
-import subprocess
-import sys
-import tempfile
+import threading
+from collections.abc import Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import NamedTuple
 
-import cyclebench
-from cyclebench.errors import UsageError
-from cyclebench.machine.cache import cache_folder
 from cyclebench.sides import git
-from cyclebench.targets.bodies.project import Project
-from cyclebench.targets.target import Interpreter
+from cyclebench.sides.checkout import Checkout, Files, files_at
 from cyclebench.text import clean_text
-from cyclebench.worker import redirect
-from cyclebench.worker.redirect import is_project_file
+from cyclebench.worker.layer import is_within
 
 WORKING_TREE = "working tree"
-BUILD_OUTPUT_LINES = 40
-
-_NOT_THE_PRODUCT = re.compile(r"(^|/)(\.|tests?|docs?|examples?|bench|vendor|third|extern|build)")
-_LOADER_PATHS = (
-    "LD_LIBRARY_PATH",
-    "LD_PRELOAD",
-    "DYLD_LIBRARY_PATH",
-    "DYLD_FALLBACK_LIBRARY_PATH",
-    "DYLD_FRAMEWORK_PATH",
-    "DYLD_INSERT_LIBRARIES",
-)
+MAX_NEIGHBOURS = 1000
+COPY_BYTES = 1 << 20
 
 
 class Tree(NamedTuple):
-    """One side's files. Without --build, the working tree's `root` is the user's checkout itself."""
+    """One side's copy of the project."""
 
     label: str
     root: Path
-    checkout: Path
-    scratch: Path
-    folder: Path
-    """Its counterpart of the current folder."""
-    apart_from: tuple[str, ...]
-    """Folders that may lie in the checkout without being the project's code."""
-    commit: str | None = None
-    """None for the working tree."""
-    interpreter: Interpreter | None = None
+    checkout: Checkout
+    files: Files
+    """Its own, before it is given the working tree's suite."""
+    commits: dict[str, str]
+    """The commit of each of its repositories, by prefix. Empty for the working tree."""
 
-    def locate(self, path: str) -> str:
-        """Its counterpart of a path, if that is in the checkout."""
-        real = os.path.join(
-            os.path.realpath(os.path.dirname(os.path.abspath(path))), os.path.basename(os.path.abspath(path))
-        )
-        if not is_project_file(real, str(self.checkout), self.apart_from):
-            return real
-        return str(self.root / Path(real).relative_to(self.checkout))
+    @property
+    def commit(self) -> str | None:
+        return self.commits.get("")
 
-    def may_differ(self, path: str) -> bool:
-        """Whether a path on a search list is in the checkout, and so has a counterpart. Another environment has none."""
-        in_checkout = os.path.exists(path) and is_project_file(
-            os.path.realpath(path), str(self.checkout), self.apart_from
-        )
-        return in_checkout and not os.path.exists(os.path.join(path, os.pardir, "pyvenv.cfg"))
-
-    def owns(self, path: str) -> bool:
-        return is_project_file(path, str(self.root), self.apart_from)
+    @property
+    def folder(self) -> Path:
+        """Its counterpart of the current folder."""
+        return self.root / Path.cwd().resolve().relative_to(self.checkout.root)
 
 
-@functools.cache
-def project_of(tree: Tree) -> Project:
-    """What a worker needs to load a target as this side. Each Python that it starts finds our `sitecustomize` first."""
-
-    given = {**os.environ, **dict(tree.interpreter.environment if tree.interpreter else ())}
-
-    def located(name: str, *first: str) -> str:
-        entries = given[name].split(os.pathsep) if given.get(name) else []
-        return os.pathsep.join(
-            [*first, *(tree.locate(each) if tree.may_differ(each) else each for each in entries)]
-        )
-
-    roots = list(dict.fromkeys(map(str, [tree.folder, *_import_roots(tree)])))
-    layout = str(tree.root), str(tree.checkout), roots, list(tree.apart_from), str(tree.scratch)
-    site = Path(tempfile.mkdtemp(dir=tree.scratch), "sitecustomize.py")
-    site.write_bytes(
-        Path(redirect.__file__).read_bytes() + f"\nstart_child(Redirector(*{layout!a}))\n".encode()
-    )
-    py_compile.compile(str(site))
-    environment = {
-        "PYTHONPATH": located("PYTHONPATH", str(site.parent)),
-        "PATH": located("PATH") or os.defpath,
-    }
-    environment |= {
-        "PWD": str(tree.folder),
-        "PYTHONDONTWRITEBYTECODE": "" if tree.interpreter else "1",  # That has a folder for its bytecode.
-        "TMPDIR": tempfile.mkdtemp(dir=tree.scratch),
-    }
-    return Project(
-        *layout,
-        str(tree.folder),
-        environment,
-        {name: located(name) for name in _LOADER_PATHS if os.environ.get(name)},
-    )
+def plan_tree(checkout: Checkout, revision: str | None, scratch: Path) -> Tree:
+    """The tree of a revision, or with None of the working tree. Nothing is written yet."""
+    root = scratch / "tree" / (checkout.root.name or "root")
+    if revision is None:
+        return Tree(WORKING_TREE, root, checkout, checkout.files, {})
+    commit = git.find_commit(checkout.root, revision)
+    label = commit[:10] if commit.startswith(revision) else clean_text(revision)
+    return Tree(label, root, checkout, *files_at(checkout, commit))
 
 
-class Workspace:
-    """Makes the trees of the checkout that holds the current folder, in `scratch`."""
-
-    def __init__(self, scratch: str, interpreter: Interpreter | None) -> None:
-        self.checkout = git.find_checkout()
-        self.working_files = git.working_files(self.checkout)
-        """Those that git tracks or could, as they were before anything ran."""
-        self._scratch, self._interpreter, self._count = Path(scratch), interpreter, 0
-        folders = [sys.prefix, sys.base_prefix, *cyclebench.__path__, str(cache_folder("native"))]
-        self._apart_from = (*map(os.path.realpath, folders), *(interpreter.prefixes if interpreter else ()))
-
-    def revision(self, revision: str) -> Tree:
-        commit = git.find_commit(self.checkout, revision)
-        tree = self._tree(commit[:10] if commit.startswith(revision) else clean_text(revision), commit)
-        git.export(self.checkout, commit, tree.root)
-        return tree
-
-    def working_tree(self, is_built: bool) -> Tree:
-        """A build may write anywhere, so it gets a copy."""
-        tree = self._tree(WORKING_TREE, None, None if is_built else self.checkout)
-        for name in self.working_files if is_built else ():
-            copy_file(self.checkout / name, tree.root / name)
-        return tree
-
-    def _tree(self, label: str, commit: str | None, root: Path | None = None) -> Tree:
-        # Names of one length, since paths end up in the code and in its memory.
-        self._count += 1
-        scratch = self._scratch / f"{self._count:03}"
-        root = root or scratch / "tree" / self.checkout.name
-        folder = root / Path.cwd().resolve().relative_to(self.checkout)
-        for each in (scratch, folder):
-            each.mkdir(parents=True, exist_ok=True)
-        return Tree(label, root, self.checkout, scratch, folder, self._apart_from, commit, self._interpreter)
-
-
-def copy_file(source: Path, destination: Path) -> None:
-    destination.parent.mkdir(parents=True, exist_ok=True)
-    destination.unlink(missing_ok=True)
-    shutil.copy2(source, destination, follow_symlinks=False)
-
-
-def run_build(tree: Tree, command: str) -> None:
-    """The user wrote `command` for a shell, and we add nothing to it."""
-    environment = {
-        name: value
-        for name, value in os.environ.items()
-        if name not in ("GIT_DIR", "GIT_INDEX_FILE", "GIT_WORK_TREE")
-    }
-    with tempfile.TemporaryFile() as output:
-        process = subprocess.Popen(
-            command,
-            shell=True,
-            cwd=tree.folder,
-            env={**environment, "PWD": str(tree.folder)},
-            stdin=subprocess.DEVNULL,
-            stdout=output,
-            stderr=output,
-            start_new_session=True,
-        )
+def write_trees(trees: Sequence[Tree]) -> None:
+    """Write each tree's files, its repositories and the checkout's ignored files. The trees are written at once."""
+    stop = threading.Event()
+    for tree in trees:
+        tree.root.mkdir(parents=True)
+    with ThreadPoolExecutor(2 * len(trees)) as pool:
         try:
-            status = process.wait()
-        except BaseException:
-            with contextlib.suppress(ProcessLookupError):
-                os.killpg(process.pid, signal.SIGKILL)
-            process.wait()
-            raise
-        if status:
-            output.seek(0)
-            lines = output.read().decode(errors="replace").splitlines()[-BUILD_OUTPUT_LINES:]
-            remedy = "it runs in a copy that has no ignored files and no .git"
-            raise UsageError(
-                f"--build failed with status {status} for {tree.label}", remedy, "\n".join(lines)
-            )
+            steps = [pool.submit(_write_files, tree, stop) for tree in trees]
+            steps += [pool.submit(_write_repositories, tree) for tree in trees]
+            for step in steps:
+                step.result()
+        finally:
+            stop.set()
 
 
-def _import_roots(tree: Tree) -> list[Path]:
-    """Where the project's packages are, so that an installed copy of them is never used instead."""
-    root = tree.root
-    packages = [
-        file.parent for depth in ("*/*", "*/*/*", "*/*/*/*") for file in root.glob(f"{depth}/__init__.py")
-    ]
-    parents = [
-        package.parent
-        for package in sorted(packages)
-        if not any(
-            (folder / "__init__.py").exists() for folder in package.parents if folder.is_relative_to(root)
+def _write_files(tree: Tree, stop: threading.Event) -> None:
+    """A file that the working tree has unchanged is copied from there, so it is the same bytes on every side.
+
+    Every source is newer than every ignored file, so a build makes again whatever an earlier build left.
+    """
+    checkout = tree.checkout
+    source, root, exported = f"{checkout.root}/", f"{tree.root}/", list[str]()
+    for folder in sorted(set(map(os.path.dirname, tree.files))):
+        os.makedirs(root + folder, exist_ok=True)
+    for name, entry in tree.files.items():
+        if stop.is_set():
+            return
+        if checkout.files.get(name) != entry:
+            exported.append(name)
+        elif entry.mode == git.LINK:
+            copy_entry(tree, name)
+        else:
+            with contextlib.suppress(
+                FileNotFoundError
+            ):  # A sparse checkout lacks it, and so does every side.
+                _copy_plain_file(source + name, root + name, 0o777 if entry.mode == git.PROGRAM else 0o666)
+    _export(tree, exported)
+    add_ignored(tree, (name for name in checkout.ignored if not stop.is_set()))
+    tree.folder.mkdir(parents=True, exist_ok=True)
+    _link_neighbours(tree)
+
+
+def _copy_plain_file(source: str, destination: str, mode: int) -> None:
+    """For small files, this takes half the time of `shutil.copyfile`."""
+    reading = os.open(source, os.O_RDONLY)
+    try:
+        writing = os.open(destination, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode)
+        try:
+            while unwritten := os.read(reading, COPY_BYTES):
+                while unwritten:
+                    unwritten = unwritten[os.write(writing, unwritten) :]
+        finally:
+            os.close(writing)
+    finally:
+        os.close(reading)
+
+
+def _export(tree: Tree, names: list[str]) -> None:
+    """Take from git the files that the working tree lacks, or has in another version."""
+    for prefix in sorted(tree.commits, key=len, reverse=True):
+        own, names = (
+            [each for each in names if each.startswith(prefix)],
+            [each for each in names if not each.startswith(prefix)],
         )
-        and not _NOT_THE_PRODUCT.search(package.parent.relative_to(root).as_posix())
-        and tree.owns(str(package))
-    ]
-    source = root / "src"
-    return [*([source] if source.is_dir() and not (source / "__init__.py").exists() else []), root, *parents]
+        if not own:
+            continue
+        repository = tree.checkout.root / prefix
+        git.export(
+            repository, tree.commits[prefix], [name[len(prefix) :] for name in own], tree.root / prefix
+        )
+        for name in own:
+            ours, working = tree.root / name, tree.checkout.root / name
+            if ours.is_symlink():
+                _link(tree, name, os.readlink(ours))
+            elif working.is_file() and _has_crlf(ours) and not _has_crlf(working):
+                # git would convert its line ends, but the user's version was written without that.
+                ours.write_bytes(_without_conversion(ours, git.stored_bytes(repository, tree.files[name])))
+
+
+def _has_crlf(path: Path) -> bool:
+    with path.open("rb") as file:
+        return b"\r\n" in file.read(COPY_BYTES)
+
+
+def _without_conversion(exported: Path, stored: bytes) -> bytes:
+    converted = exported.read_bytes()
+    return stored if converted.replace(b"\r\n", b"\n") == stored else converted
+
+
+def _write_repositories(tree: Tree) -> None:
+    for prefix in tree.commits or tree.checkout.repositories:
+        repository = tree.checkout.root / prefix
+        commit = tree.commits.get(prefix) or git.head_commit(repository)
+        git.make_repository(repository, commit, tree.root / prefix, is_staged=not tree.commit)
+
+
+def add_ignored(tree: Tree, names: Iterable[str]) -> None:
+    """Copy these ignored files, with their times, unless the tree has something of its own in their place."""
+    for name in names:
+        if is_free(tree, name):
+            with contextlib.suppress(FileNotFoundError):  # Another program has just removed it.
+                copy_entry(tree, name, keeps_time=True)
+
+
+def is_free(tree: Tree, name: str) -> bool:
+    """True if the tree has nothing by this name, and no file or link in place of a folder above it."""
+    path = tree.root / name
+    above = next(each for each in path.parents if os.path.lexists(each))
+    return not os.path.lexists(path) and above.is_dir() and above.resolve() == above
+
+
+def copy_entry(tree: Tree, name: str, keeps_time: bool = False) -> None:
+    """Give the tree the checkout's file, link or empty folder of that name."""
+    source, destination = tree.checkout.root / name, tree.root / name
+    destination.parent.mkdir(parents=True, exist_ok=True)
+    if source.is_symlink():
+        _link(tree, name, os.readlink(source))
+    elif source.is_dir():
+        destination.mkdir(exist_ok=True)
+    else:
+        destination.unlink(missing_ok=True)
+        (shutil.copy2 if keeps_time else shutil.copy)(source, destination)
+
+
+def _link(tree: Tree, name: str, target: str) -> None:
+    """A link into the checkout leads into the tree instead, and one that leaves it leads where it did."""
+    checkout, link = str(tree.checkout.root), tree.root / name
+    absolute = os.path.normpath(os.path.join(checkout, os.path.dirname(name), target))
+    if not is_within(absolute, checkout):
+        target = absolute
+    elif os.path.isabs(target):
+        target = str(tree.root) + absolute.removeprefix(checkout)
+    link.unlink(missing_ok=True)
+    link.symlink_to(target)
+
+
+def _link_neighbours(tree: Tree) -> None:
+    """A path such as ../data then leads where it does from the checkout."""
+    parent = tree.checkout.root.parent
+    names = os.listdir(parent) if os.access(parent, os.R_OK) else []
+    for name in names if len(names) <= MAX_NEIGHBOURS else ():
+        if name not in (tree.root.name, ".git"):
+            (tree.root.parent / name).symlink_to(parent / name)

@@ -4,7 +4,6 @@ import os
 import re
 import shlex
 from collections.abc import Mapping, Sequence
-from pathlib import Path
 
 from cyclebench.errors import LoadError, UsageError
 from cyclebench.model import notices
@@ -62,20 +61,20 @@ def _words(
     flag: str, text: str, values: Mapping[str, str], options: TargetOptions, checked: bool = True
 ) -> list[str]:
     if options.shell:
-        return [*SHELL, _for_shell(_moved(text, options), values)]
+        return [*SHELL, _for_shell(options.move_paths(text), values)]
     if checked and (operator := _OPERATOR.search(_QUOTED.sub("", text))):
         raise UsageError(
             f"{flag} has a {operator[0]}, which only a shell understands", "add --shell, or quote it"
         )
     try:
-        words = [_filled(_moved(word, options), values) for word in split_flags(text)]
+        words = [_filled(options.move_paths(word), values) for word in split_flags(text)]
     except UsageError:
         if checked:
             raise
         return []  # A shell knows more forms.
     if checked and not words:
         raise UsageError(f"{flag} is empty", "check the variable that should hold it")
-    return [_in_environment(word, options) for word in words[:1]] + words[1:]
+    return words
 
 
 def _filled(text: str, values: Mapping[str, str]) -> str:
@@ -98,30 +97,10 @@ def _for_shell(text: str, values: Mapping[str, str]) -> str:
     return _FIELD.sub(filled, text)
 
 
-def _moved(text: str, options: TargetOptions) -> str:
-    """A path into the checkout becomes this side's own, if it has that."""
-    if not options.moved:
-        return text
-    checkout, root = options.moved
-
-    def moved(path: re.Match[str]) -> str:
-        return root + path[1] if os.path.exists(root + path[1].partition("{")[0]) else path[0]
-
-    return re.sub(re.escape(checkout) + r"""((?:/[^\s'";:|&<>]*)?)(?![\w.-])""", moved, text)
-
-
-def _in_environment(program: str, options: TargetOptions) -> str:
-    """A virtual environment in the checkout serves every side."""
-    if not options.moved or os.sep not in program:
-        return program
-    path = Path(options.moved[0], os.path.relpath(os.getcwd(), options.moved[1]), program)
-    return str(path) if (path.parent.parent / "pyvenv.cfg").exists() else program
-
-
 def google_targets(text: str, options: TargetOptions, inspect: Inspect) -> list[Target]:
     if not (given := split_flags(text)):
         raise UsageError("--gbench is empty", "check the variable that should hold it")
-    words, targets = [_moved(word, options) for word in given], []
+    words, targets = [options.move_paths(word) for word in given], []
     words[0] = os.path.join(os.curdir, words[0]) if os.path.isfile(words[0]) else words[0]
     folder = options.scratch()
     listed = {each.name: each for each in inspect(GoogleBenchmark(words, folder), clean_text(text))}

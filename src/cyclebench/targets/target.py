@@ -126,6 +126,8 @@ class TargetOptions(NamedTuple):
     """Whether --cc or --cflags came twice, which may have been meant as a build for each side."""
     moved: tuple[str, str] | None = None
     """The checkout, and the copy of it that this side is built in."""
+    move_paths: Callable[[str], str] = str
+    """Replaces each path into the checkout, or into the user's environment, by this side's own."""
     asm_init: str = ""
     shell: bool = False
     prepare: str | None = None

@@ -296,7 +296,7 @@ class Commands:
     def _watch(self) -> Watcher:
         from cyclebench.worker.evidence import Watcher
 
-        self._watcher = self._watcher or Watcher(self._channel.project)
+        self._watcher = self._watcher or Watcher()
         return self._watcher
 
     def report(self, request: Report) -> Reported:

@@ -9,6 +9,7 @@ def clean_up() -> None:
     atexit._run_exitfuncs()
     for name, module in reversed(list(sys.modules.items())):
         names = vars(module) if type(module) is type(sys) else {}
-        is_installed = str(names.get("__file__") or sys.prefix).startswith((sys.prefix, sys.base_prefix))
+        file = str(names.get("__file__") or sys.base_prefix)
+        is_installed = file.startswith(sys.base_prefix) or "-packages/" in file
         if not is_installed and name.partition(".")[0] != "cyclebench":
             names.clear()

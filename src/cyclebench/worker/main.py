@@ -10,6 +10,7 @@ import sys
 from cyclebench import _core
 from cyclebench.worker import resources, wire
 from cyclebench.worker.commands import Commands
+from cyclebench.worker.seeding import Seeder
 from cyclebench.worker.server import Server
 
 TYPE_CHECKING = False
@@ -27,6 +28,10 @@ def main(kind: type[Commands] = Commands) -> NoReturn:
     start: Start = wire.receive(lifeline)
     if start.os_clock:
         _core.use_os_clock()
+    if project := start.channels[0].project:
+        from cyclebench.worker.layer import keep_bytecode_in
+
+        keep_bytecode_in(project.layer["bytecode"])
     for name in start.modules:
         try:  # noqa: SIM105
             __import__(name)
@@ -86,7 +91,8 @@ def supervise(
                 os.setpgid(0, 0)
                 words[wire.FIRST_PROCESS + 2 * channel.side] = os.getpid()
                 _become(channel, start)
-                Server(kind(page, channel, start.layout, start.hand_to), channel, live).serve()
+                seeder = Seeder(start.layout, is_callers_copy=bool(live))
+                Server(kind(page, channel, start.layout, start.hand_to), channel, live, seeder).serve()
             except Exception:
                 sys.excepthook(*sys.exc_info())
             finally:
@@ -143,14 +149,12 @@ def _become(channel: Channel, start: Start) -> None:
     for descriptor in (1, 2):
         os.dup2(channel.output, descriptor)
     if project := channel.project:
-        from cyclebench.worker.redirect import Redirector
+        from cyclebench.worker.layer import Layer
 
-        os.environ.update(project.environment)
-        sys.dont_write_bytecode = bool(os.environ.get("PYTHONDONTWRITEBYTECODE"))
-        redirector = Redirector(
-            project.root, project.checkout, project.import_roots, project.apart_from, project.scratch
-        )
-        sys.path[:] = dict.fromkeys([*project.import_roots, *map(redirector.translate, sys.path)])
-        sys.meta_path.insert(0, redirector)
-        redirector.forget_installed_copies()
+        for name, value in project.environment.items():
+            os.environ.pop(name, None)
+            os.environ.update({} if value is None else {name: value})
+        if "tempfile" in sys.modules:
+            sys.modules["tempfile"].tempdir = None  # type: ignore[attr-defined]
         os.chdir(project.folder)
+        Layer(**project.layer).enter()

@@ -234,7 +234,7 @@ class Reported(PlainData):
     reads: Sequence[str] = ()
     """For a revision: the files of its modules, its mapped code, and what it was seen to open."""
     writes: Sequence[str] = ()
-    unchecked_child: bool = False
+    started_programs: bool = False
     packages: Sequence[str] = ()
     path: Sequence[str] = ()
     """In a try-out: the top-level modules from outside the project and the standard library, and where to look for them."""

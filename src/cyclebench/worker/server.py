@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from cyclebench.targets.bodies import Body, Context, Ended, Found
     from cyclebench.worker.commands import Commands
     from cyclebench.worker.messages import Channel
+    from cyclebench.worker.seeding import Seeder
 
 _OURS = os.path.dirname(os.path.dirname(__file__)) + os.sep
 
@@ -25,7 +26,10 @@ _OURS = os.path.dirname(os.path.dirname(__file__)) + os.sep
 class Server:
     """Its public methods but `serve` are those of `cyclebench.targets.bodies.Harness`."""
 
-    def __init__(self, commands: Commands, channel: Channel, live: Mapping[int, object]) -> None:
+    def __init__(
+        self, commands: Commands, channel: Channel, live: Mapping[int, object], seeder: Seeder
+    ) -> None:
+        self._seeder = seeder
         self._commands, self._channel, self._live, self._pid = commands, channel, live, os.getpid()
         self.beat, self.note_own_files = commands.beat, commands.note_own_files
 
@@ -62,6 +66,7 @@ class Server:
     def fork(self) -> int:
         pid = os.fork()
         self._pid = os.getpid()
+        self._seeder.rewind()  # A fork gives `random` a new seed.
         return pid
 
     def _answer_until(self, *kinds: type) -> Any:
@@ -71,6 +76,8 @@ class Server:
             except EOFError:
                 os._exit(1)
             self.beat()
+            if type(request) is Load:
+                self._seeder.rewind()
             if isinstance(request, kinds):
                 return request
             self._answer(request)

@@ -14,14 +14,9 @@ def _named(names: Sequence[str]) -> str:
 
 NO_PROJECT_CODE = Notice(
     "no-project-code",
-    "No file of this project was seen to run, so both sides may have run the same code. Check that the benchmark "
-    "calls the project.",
-    "informs",
-)
-UNCHECKED_CHILD = Notice(
-    "unchecked-child",
-    "It starts Python with -I, -E, -S or its own PYTHONPATH, so that child may run the installed code on both "
-    "sides. The gate cannot pass until the child inherits the environment.",
+    "It runs installed packages or programs, and none of this checkout's other code, so both sides ran the same. "
+    "Install the project from this checkout, as with pip install -e ., or name its program by a relative path. For a "
+    "suite in a repository of its own, run the command from the library's checkout.",
     "voids",
 )
 
@@ -100,11 +95,10 @@ def only_at_revisions(side: str) -> Notice:
     )
 
 
-def lent_files(names: Sequence[str]) -> Notice:
+def linked_files(names: Sequence[str]) -> Notice:
     return Notice(
-        "lent-files",
-        "Both sides use the working tree's copy of these git-ignored files, so a change in them is not measured: "
-        f"{_named(names)}.",
+        "linked-files",
+        f"These ignored files are too large to copy, so both sides use the checkout's own: {_named(names)}.",
         "informs",
     )
 

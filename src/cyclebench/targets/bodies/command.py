@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import sys
 
 from cyclebench.errors import UsageError
 from cyclebench.targets.bodies import Body, Context, Found, Outcome, Provider
@@ -55,20 +54,6 @@ def _is_plain(word: str) -> bool:
     return all(each.isalnum() or each in "_-./+" for each in word)
 
 
-def _hides_our_python_path(words: Sequence[str]) -> bool:
-    """That is how a Python comes to import its own side's code."""
-    if any(word.startswith("PYTHONPATH=") and "PYTHONPATH" not in word.partition("=")[2] for word in words):
-        return True
-    clears = "env" in map(os.path.basename, words) and {"-i", "--ignore-environment", "PYTHONPATH"} & {*words}
-    return bool(clears) and any(map(_is_python, filter(None, map(find_program, words))))
-
-
-def _is_python(program: str) -> bool:
-    with open(program, "rb") as file:
-        first_line = file.readline(256)
-    return "python" in os.path.basename(program) or (first_line.startswith(b"#!") and b"python" in first_line)
-
-
 class CommandBody(LaunchingBody):
     counted = "launches"
 
@@ -80,10 +65,6 @@ class CommandBody(LaunchingBody):
         self._preparer = (
             Launcher(sized(line.prepare), "--prepare", variables=line.variables) if line.prepare else None
         )
-        for at, word in enumerate(self._named):  # For whoever checks whose code ran.
-            sys.audit("subprocess.Popen", word, self._named[at:], None, None)
-        if _hides_our_python_path(self._named):
-            sys.audit("subprocess.Popen", "python", [], None, {})
         (stdin,) = sized([line.stdin])
         super().__init__(Launcher(sized(line.words), "it", stdin, line.variables), context)
 

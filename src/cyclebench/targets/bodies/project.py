@@ -1,20 +1,24 @@
-"""Where one revision's code is, as its worker is told."""
+"""Where one side's code and environment are, as its worker is told."""
 
 from __future__ import annotations
 
 from cyclebench.plain_data import PlainData
 
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
 
 class Project(PlainData):
-    root: str
-    checkout: str
-    """The user's own tree, which `root` may be too."""
-    import_roots: list[str]
-    apart_from: list[str]
-    """Folders that may lie in either without being the project's code."""
     scratch: str
+    """The folder that holds everything of this side's."""
+    root: str
+    """Its copy of the checkout. Empty if the sides differ only in their environments."""
     folder: str
     """Its counterpart of the current folder."""
-    environment: dict[str, str]
+    layer: dict[str, Any]
+    """The arguments of its `cyclebench.worker.layer.Layer`."""
+    environment: dict[str, str | None]
+    """The variables that differ from the user's. None removes one."""
     loader_environment: dict[str, str]
     """What the dynamic loader reads as a process starts, so that two forks of one interpreter cannot differ in it."""

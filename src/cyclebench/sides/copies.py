@@ -1,0 +1,115 @@
+"""Makes a copy of the project for each revision, with its own environment. Nothing is installed there yet."""
+
+import contextlib
+import os
+import signal
+import subprocess
+import tempfile
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+import cyclebench
+from cyclebench.machine.cache import cache_folder
+from cyclebench.sides.checkout import Checkout
+from cyclebench.sides.distributions import Distribution
+from cyclebench.sides.environments import Environment
+from cyclebench.sides.layers import arguments_of, plan_layer, write_layer
+from cyclebench.sides.trees import Tree, is_free, plan_tree, write_trees
+from cyclebench.sides.variables import LOADER_VARIABLES, side_variables
+from cyclebench.targets.bodies.project import Project
+from cyclebench.worker.layer import Layer
+
+OUTPUT_LINES = 40
+
+
+class Copy(NamedTuple):
+    tree: Tree
+    layer: Layer
+    project: Project
+
+
+class Copier:
+    """The copies' paths are all of one length and depth, since paths end up in the code and in its memory."""
+
+    def __init__(
+        self,
+        checkout: Checkout,
+        environment: Environment,
+        variables: Mapping[str, str],
+        distributions: Sequence[Distribution],
+        scratch: Path,
+    ) -> None:
+        self._variables = variables
+        self.checkout, self.environment, self._scratch, self._count = checkout, environment, scratch, 0
+        self._pth_files = [path for each in distributions for path in each.pth_files]
+        self._hooks = [path.stem for each in distributions for path in each.hooks]
+        ours = [*cyclebench.__path__, str(cache_folder("native").parent), str(scratch.parent)]
+        theirs = [environment.prefix, environment.base_prefix, *environment.sites]
+        linked = [checkout.root / name for name in checkout.linked]
+        self.apart_from = [*map(os.path.realpath, (*ours, *theirs)), *map(str, linked)]
+        """The folders that may lie in the checkout without being the project's."""
+
+    def copies(self, revisions: Sequence[str | None]) -> list[Copy]:
+        """None stands for the working tree."""
+        first, self._count = self._count, self._count + len(revisions)
+        folders = [self._scratch / f"{number:03}" for number in range(first, self._count)]
+        trees = [plan_tree(self.checkout, *each) for each in zip(revisions, folders, strict=True)]
+        write_trees(trees)
+        return [self._with_layer(*each) for each in zip(trees, folders, strict=True)]
+
+    def _with_layer(self, tree: Tree, scratch: Path) -> Copy:
+        roots = str(tree.root), str(self.checkout.root)
+        layer = plan_layer(self.environment, scratch, roots, self.apart_from, self._hooks)
+        write_layer(layer, self.environment, self._pth_files)
+        for name in (each for each in self.checkout.linked if is_free(tree, each)):
+            target = self.checkout.root / name
+            (tree.root / name).parent.mkdir(parents=True, exist_ok=True)
+            (tree.root / name).symlink_to(layer.prefix if str(target) == self.environment.prefix else target)
+        return Copy(tree, layer, project_of(layer, tree.folder, self._variables))
+
+
+def project_of(layer: Layer, folder: Path, given: Mapping[str, str]) -> Project:
+    variables = side_variables(layer, given) | {"PWD": str(folder)}
+    for_loader = {name: value for name in LOADER_VARIABLES if (value := variables.get(name))}
+    return Project(
+        os.path.dirname(layer.prefix), layer.root, str(folder), arguments_of(layer), variables, for_loader
+    )
+
+
+def run_at_roots(commands: Sequence[tuple[Copy, Sequence[str]]]) -> list[tuple[int, str]]:
+    """Run these at once, each at its copy's root and in its environment. Gives each status and the end of its output."""
+    with contextlib.ExitStack() as stack:
+        started = []
+        for copy, words in commands:
+            output = stack.enter_context(tempfile.TemporaryFile())
+            process = subprocess.Popen(
+                words,
+                cwd=copy.tree.root,
+                env=_applied({**copy.project.environment, "PWD": str(copy.tree.root)}),
+                stdin=subprocess.DEVNULL,
+                stdout=output,
+                stderr=output,
+                start_new_session=True,
+            )
+            stack.callback(_end, process)
+            started.append((process, output))
+        ended = []
+        for process, output in started:
+            status = process.wait()
+            output.seek(0)
+            ended.append(
+                (status, "\n".join(output.read().decode(errors="replace").splitlines()[-OUTPUT_LINES:]))
+            )
+        return ended
+
+
+def _applied(changes: Mapping[str, str | None]) -> dict[str, str]:
+    return {name: value for name, value in {**os.environ, **changes}.items() if value is not None}
+
+
+def _end(process: subprocess.Popen[bytes]) -> None:
+    if process.poll() is None:
+        with contextlib.suppress(ProcessLookupError):
+            os.killpg(process.pid, signal.SIGKILL)
+        process.wait()

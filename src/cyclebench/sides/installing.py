@@ -1,0 +1,187 @@
+"""Installs the project on each side: from the user's own build if no input of it differs, or else from a new one."""
+
+import os
+import re
+import shutil
+from collections.abc import Collection, Sequence
+from pathlib import Path
+
+from cyclebench.sides.build_inputs import BuildInputs
+from cyclebench.sides.builds import Build, is_out_of_date, link_build, place_products, split_install
+from cyclebench.sides.checkout import differing
+from cyclebench.sides.copies import Copier, Copy, run_at_roots
+from cyclebench.sides.distributions import (
+    Distribution,
+    extension_modules,
+    folder_that_offers,
+    installed_from,
+    project_folder_of,
+    project_text,
+)
+from cyclebench.sides.file_kinds import is_compiled_source, stem_of
+from cyclebench.sides.layers import code_lines, write_script
+from cyclebench.sides.trees import add_ignored
+from cyclebench.sides.variables import moved_command, moved_text
+
+# scikit-build-core's hook can be set to build at every import, which would happen in the user's build folder.
+_WITHOUT_REBUILDS = """
+for _value in list(globals().values()):
+    if isinstance(_value, type) and "rebuild" in vars(_value):
+        _value.rebuild = lambda self: None
+"""
+_COMPILING_FILES = ("setup.py", "CMakeLists.txt", "meson.build", "Cargo.toml")
+_COMPILING_SETTINGS = re.compile(r"ext-modules|hooks|\.py\b")
+
+
+class Installer:
+    """Treats every side of a command alike: a distribution is built for all of them, or for none."""
+
+    def __init__(
+        self, copier: Copier, distributions: Sequence[Distribution], inputs: BuildInputs, command: str | None
+    ) -> None:
+        """`command` is the user's --build, which replaces our own builds."""
+        self._copier, self._checkout, self._inputs, self._command = copier, copier.checkout, inputs, command
+        self.has_command = command is not None
+        self._distributions = {each.source: each for each in distributions}
+        self.existing: dict[str, Build] = {}
+        """The user's own install of each distribution, by its folder."""
+        self.built: set[str] = set()
+        """The folders of the distributions that each side has a build of."""
+
+    @property
+    def has_binaries(self) -> bool:
+        """True if a side's tree may have compiled files that the checkout does not."""
+        return self.has_command or bool(self.built) or any(each.products for each in self.existing.values())
+
+    def decide(self, copies: Sequence[Copy], changed: Collection[str]) -> None:
+        """Decide what to build. `changed` are the files that any side may have unlike the working tree."""
+        trees = [each.tree for each in copies]
+        for source, each in self._distributions.items():
+            existing = self.existing[source] = split_install(each.files, trees)
+            if not self.has_command and (
+                any(is_out_of_date(existing, tree) for tree in trees) or self._depends_on(changed, each)
+            ):
+                self.built.add(source)
+
+    def _depends_on(self, changed: Collection[str], distribution: Distribution) -> bool:
+        checkout, source = self._checkout, distribution.source
+        existing, in_place = self.existing[source], extension_modules(checkout.ignored + checkout.build_files)
+        if (
+            existing.products
+            or distribution.programs
+            or any(project_folder_of(name, checkout) == source for name in in_place)
+        ):
+            return any(self._inputs.among(changed, existing))
+        # Nothing of it has been built, as when its extension is optional, or new.
+        sources = (name for name in changed if is_compiled_source(name))
+        return self._may_compile(source) and any(
+            project_folder_of(name, checkout) == source for name in sources
+        )
+
+    def _may_compile(self, source: str) -> bool:
+        if any(os.path.join(source, name) in self._checkout.files for name in _COMPILING_FILES):
+            return True
+        return bool(_COMPILING_SETTINGS.search(project_text(source, self._checkout)))
+
+    def install(self, copies: Sequence[Copy]) -> None:
+        for source in self._distributions:
+            if source in self.built:
+                self._install_new(source, copies)
+            else:
+                for copy in copies:
+                    self._link(source, self.existing[source], copy)
+        # The last side is the likeliest to fail.
+        for copy in reversed(copies):
+            if self._command is not None:
+                self._run_command(self._command, copy)
+            add_ignored(copy.tree, self._checkout.build_files)
+
+    def install_for(self, module: str, copies: Sequence[Copy]) -> bool:
+        """Build the distribution that holds a module which was not found, unless the user has installed it.
+
+        Says whether there was one.
+        """
+        top = module.partition(".")[0]
+        source = folder_that_offers(top, self._checkout)
+        if self.has_command or source is None or source in self.built:
+            return False
+        known = self._distributions.setdefault(source, Distribution(source))
+        if known.pth_files or any(stem_of(name.partition("/")[0]) == top for name in known.files):
+            return False
+        self.built.add(source)
+        self._install_new(source, copies)
+        return True
+
+    def _install_new(self, source: str, copies: Sequence[Copy]) -> None:
+        """Each build is made in a copy of its own, so that a side is the same whether or not its build was kept."""
+        from cyclebench.sides.back_ends import build_distributions
+        from cyclebench.sides.kept_builds import KeptBuilds
+
+        kept = KeptBuilds(source, self._checkout, self._copier.environment, self._inputs)
+        builds = [kept.find(each.tree) for each in copies]
+        while lacking := [at for at, build in enumerate(builds) if not build]:
+            last = copies[lacking[-1]].tree
+            unlike = [
+                at
+                for at in lacking[:-1]
+                if any(self._inputs.among(differing(copies[at].tree.files, last.files)))
+            ]
+            wanted = [*unlike, lacking[-1]]
+            workshops = self._copier.copies([copies[at].tree.commit for at in wanted])
+            workshops = [
+                each._replace(tree=each.tree._replace(label=copies[at].tree.label))
+                for at, each in zip(wanted, workshops, strict=True)
+            ]
+            folders = build_distributions(source, workshops, self._copier.environment)
+            for at, workshop, folder in zip(wanted, workshops, folders, strict=True):
+                builds[at] = kept.keep(folder, workshop.tree)
+                shutil.rmtree(workshop.project.scratch, ignore_errors=True)
+            builds = [build or kept.find(copy.tree) for build, copy in zip(builds, copies, strict=True)]
+        for build, copy in zip(builds, copies, strict=True):
+            assert build
+            self._link(source, build, copy)
+
+    def _link(self, source: str, build: Build, copy: Copy) -> None:
+        """Give a side a distribution: its own files where the build copied them, and the build's products."""
+        distribution, layer, is_new = self._distributions[source], copy.layer, source in self.built
+        name, folder = self._name_of(source), Path(layer.prefix, "fallbacks", self._name_of(source))
+        if distribution.is_installed:
+            folder = Path(layer.prefix, "projects", name)
+        shutil.rmtree(folder, ignore_errors=True)
+        products = dict(build.products)
+        for program in [each for each in products if each.startswith("bin/") and is_new]:
+            write_script(layer, products.pop(program))
+        link_build(build._replace(products=products), copy.tree, folder, is_new)
+        place_products(build._replace(products=products), copy.tree, is_new)
+        if not distribution.is_installed:
+            return
+        lines = [os.fsencode(folder)]
+        if not is_new and distribution.needs_hooks:
+            lines += [line for path in distribution.pth_files for line in code_lines(path)]
+            for hook in distribution.hooks:
+                text = hook.read_text("utf-8").replace(
+                    distribution.spelt_source, str(self._checkout.root / source)
+                )
+                (folder / hook.name).write_text(moved_text(text, layer) + _WITHOUT_REBUILDS, "utf-8")
+        Path(layer.packages, f"cyclebench-{name}.pth").write_bytes(b"\n".join([*lines, b""]))
+
+    def _name_of(self, source: str) -> str:
+        return f"{list(self._distributions).index(source):03}"
+
+    def _run_command(self, command: str, copy: Copy) -> None:
+        from cyclebench.sides.back_ends import failed_build
+
+        ((status, output),) = run_at_roots([(copy, ["/bin/sh", "-c", moved_command(command, copy.layer)])])
+        if status:
+            raise failed_build(
+                f"--build failed with status {status} for {copy.tree.label}",
+                "it runs at the root of that side's copy of the checkout, so check that it works from yours",
+                output,
+            )
+        for each in installed_from(self._checkout, [copy.layer.packages], copy.tree.root):
+            if each.source in self._distributions:
+                Path(copy.layer.packages, f"cyclebench-{self._name_of(each.source)}.pth").unlink(
+                    missing_ok=True
+                )
+            if not each.pth_files:
+                place_products(split_install(each.files, [copy.tree]), copy.tree, is_new=True)
