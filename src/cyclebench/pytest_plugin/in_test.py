@@ -1,5 +1,6 @@
 """The `benchmark` fixture under `pytest --cyclebench`, where each test measures its own calls."""
 
+import inspect
 import sys
 from collections.abc import Callable
 from typing import Any
@@ -46,6 +47,7 @@ class InTestFixture(BenchmarkFixture):
         value, ticks, faults, did_io = _watched(lambda: call_once(function, settings))
         settings["watch"].after_first_call()
         if did_io and len(sys.modules) != modules:  # That may only have been an import.
+            _discard(value)
             value, _, _, did_io = _watched(lambda: call_once(function, settings))
         holds_state = (
             did_io
@@ -57,8 +59,10 @@ class InTestFixture(BenchmarkFixture):
         provider = LiveCallable(function, settings | ({} if is_traced else {"earlier_call": (ticks, faults)}))
         own = self._settings(timeout_s)._replace(why_not_fork=_HOLDS_STATE if holds_state else None)
         raise_if_failed(self._measure(provider, ProcessRunner(own)))
-        # The calls since the first have changed this process too.
-        return self._timed_with(call_once(function, settings) if holds_state else value)
+        if holds_state:  # The calls since the first have changed this process, so the first result is stale.
+            _discard(value)
+            value = call_once(function, settings)
+        return self._timed_with(value)
 
     def _time_rounds(self, rounds: Rounds) -> Timed:
         __tracebackhide__ = True
@@ -91,6 +95,12 @@ class InTestFixture(BenchmarkFixture):
         if self._benchmark:
             self._benchmark.group, info = self.describe()
             self._benchmark.info |= info
+
+
+def _discard(value: object) -> None:
+    """Python warns of a coroutine that is dropped without being awaited."""
+    if inspect.iscoroutine(value):
+        value.close()
 
 
 def _watched(call: Callable[[], object]) -> tuple[object, int, int, bool]:

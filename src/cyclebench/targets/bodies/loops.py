@@ -49,7 +49,7 @@ class Loops:
     """Starts the loops of one target. Those that await share one event loop."""
 
     def __init__(self, event_loop: Any = None) -> None:
-        """An `event_loop` is a test's own, to which its fixtures may be bound. It is left open."""
+        """An `event_loop` is a test's own, and is left open. Only its `run_until_complete` is used."""
         self._event_loop, self._is_borrowed = event_loop, event_loop is not None
 
     def start(self, code: CodeType, namespace: dict[str, Any], *values: object) -> Callable[[Any], object]:

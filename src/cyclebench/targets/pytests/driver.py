@@ -41,14 +41,13 @@ _FIXED_OPTIONS = {
 
 
 def run_pytest(suite: PytestCase, harness: Harness) -> None:
-    """Returns only by raising, if pytest never came to its tests."""
+    """Serve the suite until the process exits. Raises if pytest stops before it comes to its tests."""
     folder = tempfile.mkdtemp(dir=suite.scratch)
     suite.use_temporary_folder(folder)
     ours = ["--capture=no", "--tb=short", "--color=no", f"--basetemp={folder}/pytest"]
     ours += ["-o", f"cache_dir={folder}/cache", "-o", "required_plugins=", "-o", "faulthandler_timeout=0"]
-    ours += [
-        f"-pno:{name}" for name in stand_in.REPLACED
-    ]  # As it loads, one of them runs git in the checkout.
+    # pytest-benchmark would run git in the checkout as it loads.
+    ours += [f"-pno:{name}" for name in stand_in.REPLACED]
     sys.argv[:] = ["pytest", *suite.arguments]
     with contextlib.redirect_stderr(io.StringIO()) as said:
         status = pytest.main([*ours, *suite.arguments], [_Start(Driver(suite, harness, folder))])
@@ -189,9 +188,8 @@ class Driver(Fixtures):
 
     def _run(self, item: pytest.Item, following: pytest.Item | None) -> Ended:
         self._reports, self._fixture = [], None
-        item.session._setupstate.teardown_exact(
-            item
-        )  # The test that would have come before it may be finished.
+        # Tear down the previous test's fixtures, since we may have skipped the test that pytest expected next.
+        item.session._setupstate.teardown_exact(item)
         item.config.hook.pytest_runtest_protocol(item=item, nextitem=following)
         return self._outcome()
 
@@ -202,8 +200,10 @@ class Driver(Fixtures):
                 raise BenchmarkError(cause, detail=detail)
             if report.skipped:
                 return Ended(_why_skipped(report))
-        if not self._fixture or not self._fixture.was_measured:
-            return Ended("it measured nothing with our `benchmark` fixture")
+        if not self._fixture or not self._fixture.is_used:
+            return Ended("it does not call the `benchmark` fixture")
+        if not self._fixture.was_measured:
+            raise BenchmarkError("its benchmark raised an exception, which the test caught")
         return Ended(None, *self._fixture.describe())
 
 

@@ -3,16 +3,18 @@
 import contextlib
 import functools
 import gc
+import inspect
 import math
 import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar, cast
 
 import pytest
 
 from cyclebench.targets.bodies.loops import Loops
 from cyclebench.targets.bodies.rounds import Rounds
 from cyclebench.targets.pytests import stand_in
+from cyclebench.targets.pytests.event_loops import TrioLoop, running_loop
 from cyclebench.targets.pytests.stats import Metadata
 from cyclebench.text import clean_text
 
@@ -40,10 +42,10 @@ def marker_of(node: pytest.Item) -> pytest.Mark | None:
 
 
 def call_once(function: Callable[..., object], settings: Mapping[str, Any]) -> object:
-    """A test that awaits `benchmark(...)` is given the awaitable. One that is itself the benchmark is awaited here."""
+    """Return one call's result. If that is awaitable, the test awaits it, unless the settings say `is_awaited`."""
     __tracebackhide__ = True
     result = function(*settings.get("args", ()), **settings.get("kwargs", {}))
-    if "event_loop" not in settings:
+    if not settings.get("is_awaited"):
         return result
     with contextlib.closing(Loops(settings["event_loop"])) as loops:
         return loops.wait(result)
@@ -83,7 +85,7 @@ class BenchmarkFixture:
         self.disabled = False
         self._node = node
         self._without_gc = self.options.get("disable_gc", stand_in.option(node.config, "disable-gc"))
-        self._used = False
+        self.is_used = False
         self._timed: Timed | None = None
         self._cleanup = contextlib.ExitStack()
 
@@ -109,8 +111,18 @@ class BenchmarkFixture:
 
     def __call__(self, function_to_benchmark: Callable[..., T], *args: Any, **kwargs: Any) -> T:
         __tracebackhide__ = True
-        result: T = self.measure(function_to_benchmark, {"args": args, "kwargs": kwargs})
-        return result
+        loop = running_loop()
+        settings: dict[str, Any] = {"args": args, "kwargs": kwargs, "event_loop": loop}
+        result: Any
+        if not isinstance(loop, TrioLoop):
+            result = self.measure(function_to_benchmark, settings)
+        elif inspect.iscoroutinefunction(function_to_benchmark):
+            # trio cannot be run from within one of its tasks, so the measurement waits for the test's `await`.
+            settings["is_awaited"] = True
+            result = loop.at_rest(lambda: self.measure(function_to_benchmark, settings))
+        else:
+            result = self.measure(function_to_benchmark, settings | {"event_loop": None})
+        return cast(T, result)
 
     def measure(self, function: Callable[..., object], settings: dict[str, Any]) -> Any:
         __tracebackhide__ = True
@@ -124,7 +136,7 @@ class BenchmarkFixture:
         target: Callable[..., T],
         args: Sequence[object] = (),
         kwargs: Mapping[str, object] | None = None,
-        setup: Callable[[], Any] | None = None,
+        setup: Callable[..., Any] | None = None,
         teardown: Callable[..., object] | None = None,
         rounds: int = 1,
         warmup_rounds: int = 0,
@@ -139,10 +151,22 @@ class BenchmarkFixture:
                 raise ValueError(f"{name} is {count!r}; give a whole number from {least} up")
         if setup and iterations > 1:
             raise ValueError("setup prepares one call, so it needs iterations=1")
-        calls = Rounds(
-            target, tuple(args), dict(kwargs or {}), setup, teardown, (iterations, warmup_rounds, rounds)
-        )
+        kwargs = dict(kwargs or {})
+        if setup and self._setup_takes_arguments(setup, args, kwargs):
+            setup = functools.partial(setup, *args, **kwargs)
+        calls = Rounds(target, tuple(args), kwargs, setup, teardown, (iterations, warmup_rounds, rounds))
         return calls.call_untimed() if self.disabled else self._take(lambda: self._time_rounds(calls))
+
+    def _setup_takes_arguments(
+        self, setup: Callable[..., object], args: Sequence[object], kwargs: Mapping[str, object]
+    ) -> bool:
+        """CodSpeed passes the target's arguments to `setup`, and pytest-benchmark passes none."""
+        if not _accepts(setup, args, kwargs):
+            return False
+        if not _accepts(setup, (), {}):
+            return True
+        names_codspeed = "codspeed_benchmark" in getattr(self._node, "fixturenames", ())
+        return names_codspeed or bool(self._node.config.getoption("codspeed", False))
 
     def weave(self, target: object, **options: Any) -> None:
         """Measure the next call of `target`, wherever it is made. Needs aspectlib."""
@@ -156,9 +180,9 @@ class BenchmarkFixture:
     patch = weave
 
     def _use(self) -> None:
-        if self._used:
+        if self.is_used:
             raise FixtureAlreadyUsed("the benchmark fixture works once in a test; parametrize the test")
-        self._used = True
+        self.is_used = True
 
     def _take(self, measure: Callable[[], Timed]) -> Any:
         __tracebackhide__ = True
@@ -195,6 +219,14 @@ class BenchmarkFixture:
             "fullfunc": self.fullname.partition("[")[0],
             "param": self.param,
         }.get(grouping)
+
+
+def _accepts(function: Callable[..., object], args: Sequence[object], kwargs: Mapping[str, object]) -> bool:
+    try:
+        inspect.signature(function).bind(*args, **kwargs)
+    except (TypeError, ValueError):  # The second is for a built-in function with no signature.
+        return False
+    return True
 
 
 def _as_json(value: object, depth: int = 0) -> object:

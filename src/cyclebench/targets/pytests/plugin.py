@@ -1,18 +1,22 @@
 """What both ways of running a pytest suite share: the fixtures, and the tests that have only a marker."""
 
 import asyncio
-import functools
+import contextlib
 import inspect
-from collections.abc import Callable, Generator, Iterator
+from collections.abc import Generator, Iterator
 from typing import Any
 
 import pytest
 
 from cyclebench.targets.pytests import stand_in
+from cyclebench.targets.pytests.event_loops import have_trio_run_in_steps
 from cyclebench.targets.pytests.fixture import FIXTURES, MARKERS, BenchmarkFixture, marker_of
+from cyclebench.targets.pytests.marked import measured_whole
 
 # Some suites ask whether a plugin of this name is there, and define a dummy fixture if not.
 NAME = "benchmark"
+
+_FIXTURE = pytest.StashKey[BenchmarkFixture]()
 
 
 def _uses_fixture(item: pytest.Item) -> bool:
@@ -45,7 +49,7 @@ class Fixtures:
     @pytest.fixture
     def benchmark(self, request: pytest.FixtureRequest) -> Iterator[BenchmarkFixture]:
         """Measures a call: `benchmark(function, *args, **kwargs)` or `benchmark.pedantic(...)`."""
-        fixture = self.new_fixture(request.node)
+        fixture = request.node.stash[_FIXTURE] = self.new_fixture(request.node)
         yield fixture
         fixture.finish()
 
@@ -61,43 +65,26 @@ class Fixtures:
 
     # pytest 7 may come with a pluggy older than 1.1, which has only this form of wrapper.
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
-    def pytest_runtest_call(self, item: Any) -> Generator[None, object, None]:
+    def pytest_runtest_call(self, item: pytest.Item) -> Generator[None, object, None]:
         """A test with only the marker is measured whole."""
-        if _uses_fixture(item) or not marker_of(item) or not isinstance(item, pytest.Function):
+        if is_benchmark(item):
+            have_trio_run_in_steps(item)
+        with contextlib.ExitStack() as stack:
+            if marker_of(item) and not _uses_fixture(item):
+                fixture = item.stash[_FIXTURE] = self.new_fixture(item)
+                item.addfinalizer(fixture.finish)
+                if not fixture.disabled:
+                    stack.enter_context(measured_whole(item, fixture))
             yield
-            return
-        fixture, test, run_test = self.new_fixture(item), item.obj, item.runtest
-        item.addfinalizer(fixture.finish)
-        if fixture.disabled:
-            yield
-            return
-        settings: dict[str, Any] = {}
-        is_async = inspect.iscoroutinefunction(test)
-        # An IsolatedAsyncioTestCase calls a plain function while its loop is at rest.
-        has_own_loop = is_async and hasattr(item.instance, "_asyncioRunner")
 
-        @functools.wraps(test)
-        def measure(*args: object, **kwargs: object) -> None:
-            __tracebackhide__ = True
-            own_loop = {"event_loop": item.instance._asyncioRunner.get_loop()} if has_own_loop else {}
-            fixture.measure(test, {"args": args, "kwargs": kwargs, **own_loop})
-
-        @functools.wraps(test)
-        async def note_loop(*args: object, **kwargs: object) -> None:
-            """The loop cannot be run from within itself, so it is borrowed once its plugin has left it."""
-            settings.update(args=args, kwargs=kwargs, event_loop=asyncio._get_running_loop())
-
-        def run_and_measure() -> None:
-            __tracebackhide__ = True
-            run_test()
-            item.obj = test
-            if settings:
-                _measure_async(fixture, test, settings, run_test)
-
-        item.obj = note_loop if is_async and not has_own_loop else measure
-        item.runtest = run_and_measure  # type: ignore[method-assign]
-        yield
-        item.obj, item.runtest = test, run_test  # type: ignore[method-assign]
+    @pytest.hookimpl(hookwrapper=True, tryfirst=True, specname="pytest_runtest_makereport")
+    def pytest_fail_if_unmeasured(self, item: pytest.Item) -> Generator[None, Any, None]:
+        """A benchmark that passed without our measuring it must not look like a success or a skip."""
+        report = (yield).get_result()
+        if report.when == "call" and report.passed and (reason := _why_unmeasured(item)):
+            report.outcome, report.longrepr = "failed", f"cyclebench did not measure it: {reason}"
+        if report.when == "teardown" and _FIXTURE in item.stash:
+            del item.stash[_FIXTURE]  # It holds the test's parameters and samples.
 
     def pytest_pyfunc_call(self, pyfuncitem: pytest.Function) -> bool | None:
         """Runs an async benchmark that no plugin has taken, which pytest itself would refuse."""
@@ -108,15 +95,13 @@ class Fixtures:
         return True
 
 
-def _measure_async(
-    fixture: BenchmarkFixture,
-    test: Callable[..., Any],
-    settings: dict[str, Any],
-    run_test: Callable[[], None],
-) -> None:
-    __tracebackhide__ = True
-    if settings["event_loop"] is None:  # It is not asyncio's, so only its plugin can run it.
-        fixture.measure(run_test, {})
-    else:
-        settings["event_loop"] = None if settings["event_loop"].is_closed() else settings["event_loop"]
-        fixture.measure(test, settings)
+def _why_unmeasured(item: pytest.Item) -> str | None:
+    """None if we measured the test, or if it is no fault that we did not."""
+    fixture = item.stash.get(_FIXTURE, None)
+    if fixture is None:
+        if set(FIXTURES).isdisjoint(getattr(item, "fixturenames", ())):
+            return None
+        return "another `benchmark` fixture hides ours; define that one only when no plugin provides it"
+    if fixture.disabled or fixture.is_used or _uses_fixture(item):
+        return None
+    return "a plugin runs this test in a way of its own; call the `benchmark` fixture in it"
