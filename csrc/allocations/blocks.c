@@ -89,6 +89,13 @@ static bool remove_block(void *block, bool is_from_malloc) {
 
 bool cb_block_remove(void *block) { return remove_block(block, false); }
 
+bool cb_block_is_known(const void *block) {
+    pthread_mutex_lock(&lock);
+    bool is_known = table && find(block)->block;
+    pthread_mutex_unlock(&lock);
+    return is_known;
+}
+
 static void *added(void *block, size_t bytes) {
     if (!cb_blocks_nested) cb_block_add(block, bytes);
     return block;

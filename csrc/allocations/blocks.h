@@ -23,5 +23,6 @@ cb_totals cb_blocks_read(void);
 extern __thread int cb_blocks_nested;
 void cb_block_add(void *block, size_t bytes);
 bool cb_block_remove(void *block); /* says whether it was known */
+bool cb_block_is_known(const void *block);
 
 #endif

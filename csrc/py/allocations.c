@@ -14,8 +14,10 @@ typedef struct {
     double allocations, allocated_bytes, peak_bytes, held_bytes;
 } row;
 
-static const PyMemAllocatorDomain domains[] = {PYMEM_DOMAIN_MEM, PYMEM_DOMAIN_OBJ};
-static PyMemAllocatorEx originals[2];
+/* The raw domain is malloc, unless PYTHONMALLOC or a free-threaded build makes it mimalloc. NumPy's buffers use it. */
+static const PyMemAllocatorDomain domains[] = {PYMEM_DOMAIN_RAW, PYMEM_DOMAIN_MEM, PYMEM_DOMAIN_OBJ};
+enum { DOMAINS = sizeof domains / sizeof *domains };
+static PyMemAllocatorEx originals[DOMAINS];
 
 /* The most that the pooled blocks may have held which were older than the count, and have been freed. */
 static int64_t unknown_bytes;
@@ -44,7 +46,7 @@ static void *counted_realloc(void *original, void *block, size_t bytes) {
     cb_blocks_nested += is_ours;
     block = inner->realloc(inner->ctx, block, bytes);
     cb_blocks_nested -= is_ours;
-    if (is_ours) cb_block_add(block, bytes);
+    if (is_ours || !cb_block_is_known(block)) cb_block_add(block, bytes);
     return block;
 }
 
@@ -52,6 +54,27 @@ static void counted_free(void *original, void *block) {
     PyMemAllocatorEx *inner = original;
     bool is_known = cb_block_remove(block);
     unknown_bytes += is_known ? 0 : LARGEST_POOLED_BYTES;
+    cb_blocks_nested += is_known;
+    inner->free(inner->ctx, block);
+    cb_blocks_nested -= is_known;
+}
+
+/* These two run without the GIL, and also within the pooled domains, which pass their large blocks on. A block that
+ * they do not know is left to malloc's count, which can ask for its size if it is malloc's. */
+static void *counted_raw_realloc(void *original, void *block, size_t bytes) {
+    PyMemAllocatorEx *inner = original;
+    if (cb_blocks_nested) return inner->realloc(inner->ctx, block, bytes);
+    bool is_known = cb_block_remove(block);
+    cb_blocks_nested += is_known;
+    block = inner->realloc(inner->ctx, block, bytes);
+    cb_blocks_nested -= is_known;
+    if (is_known || !cb_block_is_known(block)) cb_block_add(block, bytes);
+    return block;
+}
+
+static void counted_raw_free(void *original, void *block) {
+    PyMemAllocatorEx *inner = original;
+    bool is_known = !cb_blocks_nested && cb_block_remove(block);
     cb_blocks_nested += is_known;
     inner->free(inner->ctx, block);
     cb_blocks_nested -= is_known;
@@ -88,13 +111,17 @@ static int count_lane(cb_lane *lane, Py_buffer *rows, Py_buffer *status) {
     if (status->len < 16) return PyErr_SetString(PyExc_ValueError, "the status page is too small"), -1;
     if (cb_blocks_open()) return PyErr_SetFromErrno(PyExc_OSError), -1;
     unknown_bytes = 0;
-    for (int i = 0; i < 2; i++) {
+    for (int i = 0; i < DOMAINS; i++) {
         PyMem_GetAllocator(domains[i], &originals[i]);
         PyMemAllocatorEx ours = {&originals[i], counted_malloc, counted_calloc, counted_realloc, counted_free};
+        if (domains[i] == PYMEM_DOMAIN_RAW) {
+            ours.realloc = counted_raw_realloc;
+            ours.free = counted_raw_free;
+        }
         PyMem_SetAllocator(domains[i], &ours);
     }
     int failed = count_calls(lane, rows->buf, (size_t)rows->len / sizeof(row), (int64_t *)status->buf + 1);
-    for (int i = 0; i < 2; i++) PyMem_SetAllocator(domains[i], &originals[i]);
+    for (int i = 0; i < DOMAINS; i++) PyMem_SetAllocator(domains[i], &originals[i]);
     if (cb_blocks_close() && !failed) return PyErr_SetFromErrno(PyExc_OSError), -1;
     return failed;
 }

@@ -1,5 +1,9 @@
 """`allocations`, `allocated-bytes` and `peak-bytes`."""
 
+import os
+import subprocess
+import sys
+
 import pytest
 from compare.repos import codes
 
@@ -58,6 +62,25 @@ def test_python_objects_are_counted_once_whatever_their_size(document):
     )["benchmarks"]
     assert counts(small)[:2] == [pytest.approx(100, abs=2), pytest.approx(100 * 100, abs=100)]
     assert counts(large)[:2] == [pytest.approx(100, abs=2), pytest.approx(100 * 10_000, abs=100)]
+
+
+@pytest.mark.parametrize("allocator", ["default", "malloc", "debug", "mimalloc"])
+@pytest.mark.slow
+def test_raw_blocks_are_counted_once_under_every_allocator(document, allocator):
+    """NumPy takes its buffers from Python's raw allocator, which need not be malloc."""
+    env = {"PYTHONMALLOC": allocator}
+    if subprocess.run([sys.executable, "-c", ""], env=os.environ | env, capture_output=True).returncode:
+        pytest.skip(f"this Python has no {allocator}")
+    setup = """if True:
+        from ctypes import c_void_p, pythonapi as api
+        take, grow, free = api.PyMem_RawMalloc, api.PyMem_RawRealloc, api.PyMem_RawFree
+        take.restype = grow.restype = c_void_p
+        import numpy
+    """
+    statements = "-c", "free(c_void_p(grow(c_void_p(take(1 << 20)), 2 << 20)))", "-c", "numpy.empty(1 << 20)"
+    raw, array = document("run", "--setup", setup, *statements, *COUNTED, env=env)["benchmarks"]
+    assert counts(raw)[1:] == pytest.approx([3 << 20, 2 << 20], rel=0.001)
+    assert counts(array)[1:] == pytest.approx([8 << 20, 8 << 20], rel=0.001)
 
 
 @pytest.mark.slow
