@@ -103,6 +103,8 @@ static inline int cb_entry_close(cb_entry *entry, cb_region *region, cb_form for
             !region->window && !entry->probe->event_count;
     if (CB_LIKELY(plain)) {
         cb_region_add(region, elapsed_ns, overhead_ns);
+        if (form != CB_FORM_YIELD && form != CB_FORM_AWAIT && cb_is_long_entry(elapsed_ns))
+            cb_ledger_add_long_entry(region->tally, elapsed_ns - overhead_ns);
         due = region->tally->sequence % (2 * CB_ENTRIES_PER_TRACKING) == 0;
     }
     Py_END_CRITICAL_SECTION();

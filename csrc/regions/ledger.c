@@ -45,6 +45,8 @@ void cb_ledger_give_back(cb_tally *tally) {
     cb_unlock(&spares_lock);
 }
 
+void cb_ledger_add_long_entry(cb_tally *tally, double ns) { cb_add_long_entry(&cb_ledger, tally, ns); }
+
 void cb_ledger_forked(void) {
     cb_store_forked(&cb_ledger);
     spares = NULL;

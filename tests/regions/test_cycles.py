@@ -11,10 +11,13 @@ from cyclebench import _core
 from cyclebench.clock.core_rate import CoreClock, RateHistory
 from cyclebench.model import Figure, Result
 from cyclebench.regions import watch
-from cyclebench.regions.cycles import Rate, add_cycles
+from cyclebench.regions.cycles import SHORTEST_SLEEP_NS, Rate, add_cycles
+from cyclebench.regions.scratch import gather
+from cyclebench.regions.settings import RECORD_VARIABLE
 from cyclebench.regions.summary import summarise
 from cyclebench.regions.sums import EventSums, RegionSums, bucket_of
 from cyclebench.regions.watch import Usage
+from cyclebench.targets.native.compiler import INCLUDE
 
 RATE = Rate(3.0, 2.0, 4.0)
 SECOND = 1_000_000_000
@@ -26,7 +29,7 @@ CoreClock.read_ghz = lambda *_: 3.0
 """
 
 
-def estimated(times_ns, usage, rate=RATE, overhead_ns=0, step_ns=0, **events):
+def estimated(times_ns, usage, rate=RATE, overhead_ns=0, step_ns=0, on_cpu_ns=0, **events):
     buckets = Counter(map(bucket_of, times_ns))
     events = {name.replace("_", "-"): sums for name, sums in events.items()}
     count = len(times_ns)
@@ -34,7 +37,7 @@ def estimated(times_ns, usage, rate=RATE, overhead_ns=0, step_ns=0, **events):
         count, sum(times_ns), overhead_ns * count, min(times_ns), max(times_ns), buckets, events
     )
     region = summarise("x", sums)
-    add_cycles(region, rate, usage, step_ns)
+    add_cycles(region, on_cpu_ns, rate, usage, step_ns)
     return region
 
 
@@ -74,6 +77,74 @@ def test_the_interval_reaches_down_by_the_possible_waits(usage, least_ns, expect
 def test_more_time_than_the_program_had_gives_no_cycles(usage):
     region = estimated([1e6, 1e6], usage)
     assert (region.cycles, codes(region)) == (None, ["off-cpu"])
+
+
+@pytest.mark.parametrize("usage", [Usage(1e9, 2, 0, 1e7), Usage(1e9, 2, 2), Usage(1e9)])
+def test_what_may_be_a_sleep_in_a_busy_program_has_no_cycles(usage):
+    region = estimated([5e6, 5e6], usage)
+    assert (region.cycles, codes(region)) == (None, ["may-wait"])
+
+
+def test_work_keeps_its_cycles_beside_a_sleep():
+    assert estimated([1e6] * 100, Usage(1e9, 2, 0, 1e7)).cycles.value == 3e6
+
+
+def test_a_real_sleep_beside_work_has_no_cycles(cli, script, tmp_path):
+    source = """
+while time.process_time() < 0.2: pass
+with cb.region("work"):
+    while time.process_time() < 0.3: pass
+with cb.region("sleep"): time.sleep(0.005)
+print(cb.region_stats()["sleep"].cycles)
+"""
+    assert cli("record", "-o", "r.json", "--", *script(STAND_IN + source)).stdout == "None\n"
+    assert cb.load(tmp_path / "r.json").regions[0].cycles is None
+
+
+def test_the_cpu_clock_clears_work_of_waiting_unless_tasks_share_its_thread():
+    region = estimated([5e6, 5e6], Usage(1e9, 2, 0, 1e7), on_cpu_ns=9e6)
+    assert (region.cycles, codes(region)) == (Figure(15e6, 9e6, 20e6, "estimated"), [])
+    assert estimated([5e6, 5e6], Usage(1e9), on_cpu_ns=9e6).cycles is None
+
+
+TAKING_TURNS = {
+    "it.py": """
+import time, cyclebench as cb
+@cb.region("work")
+def work():
+    until = time.thread_time() + 0.001
+    while time.thread_time() < until: pass
+for _ in range(20):
+    with cb.region("both"):
+        work()
+        with cb.region("sleep"): time.sleep(0.005)
+""",
+    "it.c": """
+#include <cyclebench.h>
+#include <time.h>
+#include <unistd.h>
+int main(void) {
+    for (int i = 0; i < 20; i++) {
+        CB_REGION("both");
+        { CB_REGION("work"); for (clock_t until = clock() + CLOCKS_PER_SEC / 1000; clock() < until;) {} }
+        { CB_REGION("sleep"); usleep(5000); }
+    }
+}
+""",
+}
+
+
+@pytest.mark.parametrize("name", TAKING_TURNS)
+def test_the_cpu_clock_tells_work_from_a_sleep_beside_it(run, write, tmp_path, name):
+    write(name, TAKING_TURNS[name])
+    command, records = [sys.executable, tmp_path / name], tmp_path / "records"
+    if name == "it.c":
+        command = [tmp_path / "it"]
+        run(["cc", f"-I{INCLUDE}", tmp_path / name, "-o", *command, "-pthread"])
+    records.mkdir()
+    run(command, **{RECORD_VARIABLE: str(records)})
+    on_cpu_ms = {name: each.on_cpu_ns / 1e6 for name, each in gather(str(records)).sums.items()}
+    assert 15 < on_cpu_ms["work"] < 30 and 15 < on_cpu_ms["both"] < 30 and on_cpu_ms["sleep"] < 10
 
 
 def test_time_lost_to_other_programs_is_not_cycles():
@@ -168,7 +239,7 @@ os.wait()
             assert cycles["source"] == "estimated"
             assert cycles["low"] < cycles["value"] <= 3.0001 * found["work"]["mean_ns"]
         else:  # Other programs took its CPU.
-            assert found["work"]["notices"][0]["code"] == "off-cpu"
+            assert found["work"]["notices"][0]["code"] in ("off-cpu", "may-wait")
 
 
 @pytest.mark.parametrize(
@@ -202,6 +273,9 @@ record({program!r})[0].save({str(tmp_path / "r.json")!r})
     run(script(STAND_IN + source))
     result = cb.load(tmp_path / "r.json")
     [region] = result.regions
+    if language == "Python" and not region.cycles:  # It lost its CPU in that one entry.
+        assert region.mean_ns >= SHORTEST_SLEEP_NS and codes(region) == ["may-wait"]
+        return
     assert region.cycles.value == pytest.approx(3 * region.mean_ns) and region.cycles.source == "estimated"
     assert region.cycles.high > 1.25 * region.cycles.value
     assert result.rows()[-1]["cycles_source"] == "estimated"

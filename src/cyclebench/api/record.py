@@ -12,6 +12,7 @@ from cyclebench.regions.probes import event_names, plan_region_events
 from cyclebench.regions.program import launcher
 from cyclebench.regions.recorded_cycles import RecordedClock
 from cyclebench.regions.scratch import gather
+from cyclebench.regions.summary import summarise
 from cyclebench.regions.whole_run import counting, encodings_for_c
 
 
@@ -39,14 +40,15 @@ def record(
             result.recording, status, pid, usage = launch.run(
                 command, variables | {settings.RECORD_VARIABLE: launch.folder}
             )
-        result.regions, pids, notices, ran_tasks = gather(launch.folder)
+        sums, pids, notices, ran_tasks = gather(launch.folder)
+    result.regions = [summarise(name, sums[name]) for name in sorted(sums)]
     result.recording.counters, result.recording.processes = counts, len(pids)
     if result.regions:
         clock.read()
         # A child that nobody waited for is not in the usage, and a killed program could not tell of its tasks.
         if pids != {pid} or ran_tasks or status < 0:
             usage.switches = None
-        clock.add_cycles(result.regions, usage)
+        clock.add_cycles(result.regions, sums, usage)
     # An event that the machine lacks is explained once, by the regions.
     said = [notice for region in result.regions for notice in region.notices]
     result.notices = [notice for notice in result.notices + notices if notice not in said]

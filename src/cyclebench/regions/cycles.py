@@ -11,6 +11,8 @@ OVERHEAD_DOUBT = 0.5
 """The share by which the probe's cost may differ from what was subtracted, as beside a busy sibling."""
 CLOCKS_AGREE_WITHIN = 1.05
 NOTABLE_WAIT_SHARE = 0.25
+SHORTEST_SLEEP_NS = 50_000
+"""Linux lets every sleep run this much over, so a region whose mean is shorter does not sleep in each entry."""
 
 
 class Rate(NamedTuple):
@@ -19,8 +21,11 @@ class Rate(NamedTuple):
     high_ghz: float
 
 
-def add_cycles(region: Region, rate: Rate | str, usage: Usage, step_ns: float) -> None:
-    """Fill `cycles`, or say why not. `rate` is the reason if there is none, and `step_ns` is the timer's step."""
+def add_cycles(region: Region, on_cpu_ns: float, rate: Rate | str, usage: Usage, step_ns: float) -> None:
+    """Fill `cycles`, or say why not.
+
+    `on_cpu_ns` is that of `RegionSums`, `rate` is the reason if there is none, and `step_ns` is the timer's step.
+    """
     if region.mean_ns is None:
         return
     counted = region.events.get("cycles")
@@ -44,7 +49,8 @@ def add_cycles(region: Region, rate: Rate | str, usage: Usage, step_ns: float) -
         low_ns = min(cpu_ns - clock_doubt_ns, region.mean_ns - doubt_ns)
         high_ns = min(cpu_ns + clock_doubt_ns, region.mean_ns + doubt_ns)
     else:
-        most_ns, least_ns = usage.cpu_ns / region.count, _least_on_cpu_ns(region, usage) / region.count
+        most_ns = usage.cpu_ns / region.count
+        least_ns = _least_on_cpu_ns(region, on_cpu_ns, usage) / region.count
         limit_ns = most_ns * CLOCKS_AGREE_WITHIN
         # Where it fills the run, as when other programs took the CPU, the two bounds still hold it closely.
         if region.mean_ns > limit_ns and not most_ns * (1 - NOTABLE_WAIT_SHARE) <= least_ns <= limit_ns:
@@ -52,16 +58,23 @@ def add_cycles(region: Region, rate: Rate | str, usage: Usage, step_ns: float) -
             return
         ns = min(region.mean_ns, most_ns)
         if least_ns < ns * (1 - NOTABLE_WAIT_SHARE):
+            if ns >= SHORTEST_SLEEP_NS:
+                region.notices.append(notices.REGION_MAY_SLEEP)
+                return
             region.notices.append(notices.REGION_MAY_WAIT)
         low_ns, high_ns = min(least_ns, ns) - doubt_ns, ns + doubt_ns
     region.cycles = Figure(ns * rate.ghz, max(low_ns, 0) * rate.low_ghz, high_ns * rate.high_ghz, "estimated")
 
 
-def _least_on_cpu_ns(region: Region, usage: Usage) -> float:
-    """Over all its entries. An entry waits only if its thread leaves the CPU, and at worst that hit the longest."""
+def _least_on_cpu_ns(region: Region, on_cpu_ns: float, usage: Usage) -> float:
+    """The least CPU time that all the region's entries can have had.
+
+    An entry waits only if its thread leaves the CPU. At worst, each such switch cost one of the longest entries.
+    """
     if usage.switches is None:
         return 0
     return max(
+        on_cpu_ns,
         _without_longest_ns(region, usage.switches),
         _without_longest_ns(region, usage.other_switches) - usage.own_off_cpu_ns,
     )

@@ -10,6 +10,7 @@ from cyclebench.machine.affinity import Pinned, allowed_cpus
 from cyclebench.machine.files import read_bytes
 from cyclebench.model import Region
 from cyclebench.regions.cycles import Rate, add_cycles
+from cyclebench.regions.sums import RegionSums
 from cyclebench.regions.watch import Usage
 from cyclebench.stats.location import mean
 
@@ -40,11 +41,11 @@ class RecordedClock:
             for ghz in (mean(found), *found, mean(found)):
                 self._rates.add(now_ns, ghz)
 
-    def add_cycles(self, regions: list[Region], usage: Usage) -> None:
+    def add_cycles(self, regions: list[Region], sums: dict[str, RegionSums], usage: Usage) -> None:
         estimate, base = self._rates.estimate_ghz() if self._rates else None, timebase()
         rate = Rate(*estimate) if estimate else self._clock.why_not
         for region in regions:
-            add_cycles(region, rate, usage, base.to_ns(base.step_ticks or 1))
+            add_cycles(region, sums[region.name].on_cpu_ns, rate, usage, base.to_ns(base.step_ticks or 1))
 
 
 def main_thread(pid: int) -> tuple[int, int]:

@@ -67,6 +67,8 @@ def add_records(regions: dict[str, RegionSums], records: Iterable[Record]) -> in
         elif kind == ROW and owner in owners:
             first = int(numbers[0]) * BUCKETS
             owners[owner].buckets.update({at: int(n) for at, n in enumerate(numbers[1:], first) if n})
+        elif kind == EVENT and owner in owners and not text:
+            owners[owner].on_cpu_ns += numbers[4]
         elif kind == EVENT and owner in owners:
             _add_event(owners[owner], text, numbers)
     return entries

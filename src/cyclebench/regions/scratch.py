@@ -8,9 +8,8 @@ from typing import NamedTuple
 
 from cyclebench.errors import MachineError
 from cyclebench.faults import refused
-from cyclebench.model import Notice, Region, notices
+from cyclebench.model import Notice, notices
 from cyclebench.regions.records import CHUNK, VERSION, Record, add_records, read_records
-from cyclebench.regions.summary import summarise
 from cyclebench.regions.sums import RegionSums
 from cyclebench.regions.watch import TASKS_FILE
 
@@ -20,7 +19,7 @@ IN_MEMORY_ROOM_BYTES = 1 << 30
 
 
 class Gathered(NamedTuple):
-    regions: list[Region]
+    sums: dict[str, RegionSums]
     pids: set[int]
     """Of the processes that finished a region."""
     notices: list[Notice]
@@ -84,4 +83,4 @@ def gather(folder: str) -> Gathered:
     pids = {pid for (pid, _), records in stores.items() if add_records(sums, records)}
     if any(map(_is_running, pids)):
         found.append(notices.OUTLIVED)
-    return Gathered([summarise(name, sums[name]) for name in sorted(sums)], pids, found, TASKS_FILE in names)
+    return Gathered(sums, pids, found, TASKS_FILE in names)

@@ -41,17 +41,17 @@ def snapshot(capture: Capture) -> RegionTable:
                 if region.counters.keys() >= set(probe.names):
                     region.notices += [each for each in probe.plan.notices if each not in region.notices]
     if table:
-        _add_cycles(table, capture)
+        _add_cycles(table, sums, capture)
     return table
 
 
-def _add_cycles(table: RegionTable, capture: Capture) -> None:
+def _add_cycles(table: RegionTable, sums: dict[str, RegionSums], capture: Capture) -> None:
     watch.read_clock()
     estimate, base = watch.rates.estimate_ghz(), timebase()
     rate = Rate(*estimate) if estimate else watch.clock.why_not
     step_ns = base.to_ns(base.step_ticks or 1)
     for name, region in table.items():
-        add_cycles(region, rate, capture.usage(name), step_ns)
+        add_cycles(region, sums[name].on_cpu_ns, rate, capture.usage(name), step_ns)
 
 
 def summarise(name: str, sums: RegionSums) -> Region:

@@ -56,6 +56,8 @@ class RegionSums:
     overhead_ns: float = 0
     min_ns: float = math.inf
     max_ns: float = -math.inf
+    on_cpu_ns: float = field(default=0, kw_only=True)
+    """The part of `total_ns` that the threads' CPU clocks show was no wait. See cyclebench/regions/cpu_time.h."""
     buckets: Counter[int] = field(default_factory=Counter)
     events: dict[str, EventSums] = field(default_factory=dict)
 

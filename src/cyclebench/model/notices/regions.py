@@ -10,6 +10,11 @@ REGION_WAITS = Notice(
     f"or overlap. {_TASK_CLOCK}",
     "informs",
 )
+REGION_MAY_SLEEP = Notice(
+    "may-wait",
+    f"No cycles: the program waited, and we cannot tell whether it did so in this region. {_TASK_CLOCK}",
+    "informs",
+)
 REGION_MAY_WAIT = Notice(
     "may-wait",
     "Its cycles are those of its elapsed time, and are too high if it slept, waited or lost its CPU. The interval "

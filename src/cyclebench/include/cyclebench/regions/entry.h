@@ -2,6 +2,7 @@
 #ifndef CYCLEBENCH_REGIONS_ENTRY_H
 #define CYCLEBENCH_REGIONS_ENTRY_H
 
+#include "cpu_time.h"
 #include "figures.h"
 
 /* An entry's events. They are apart from the entry, so that the entry itself can stay in registers. */
@@ -170,13 +171,12 @@ CB_COLD void cb_read_both_clocks(uint64_t *ticks, double *ns) {
     uint64_t tightest = ~(uint64_t)0;
     int i;
     for (i = 0; i < 16; i++) {
-        long now[4] = {0, 0, 0, 0}; /* struct timespec */
         uint64_t before = cb_ticks_fenced(), width;
-        cb_os_clock(CB_CLOCK_MONOTONIC_RAW, now);
+        double now_ns = cb_clock_ns(CB_CLOCK_MONOTONIC_RAW);
         if ((width = cb_ticks_fenced() - before) > tightest) continue;
         tightest = width;
         *ticks = before + width / 2;
-        *ns = (double)now[0] * 1e9 + (double)now[1];
+        *ns = now_ns;
     }
 }
 
@@ -310,6 +310,8 @@ CB_CALLED void cb_region_end_slowly(cb_site *site, uint64_t began_epoch, const c
         cell = cb_cell_ready(registry, thread, name ? name : "(null)");
     if (cell) {
         cb_tally_add(&CB_PROCESS.store, cell->tally, net_ns);
+        /* The events of an outer region would count the clock's system call. */
+        if (!registry->event_count && cb_is_long_entry(net_ns)) cb_add_long_entry(&CB_PROCESS.store, cell->tally, net_ns);
         for (i = 0; i < registry->event_count; i++) {
             const cb_region_event *event = &registry->events[i];
             cb_event_tally *sums =
@@ -339,9 +341,11 @@ CB_INLINE void cb_region_end(const cb_region_entry *entry, cb_site *site) {
     /* A site holds only epochs that are plain. */
     if (CB_LIKELY(site->epoch == epoch) && CB_LIKELY(site->name == entry->name) &&
         CB_LIKELY(CB_LOAD(CB_PROCESS.epoch) == epoch)) {
+        double net_ns = cb_net_ns(ticks);
         /* A site with an epoch has a tally. GCC would otherwise warn of stores through the null of a new site. */
         if (!site->tally) __builtin_unreachable();
-        cb_tally_add(&CB_PROCESS.store, site->tally, cb_net_ns(ticks));
+        cb_tally_add(&CB_PROCESS.store, site->tally, net_ns);
+        if (cb_is_long_entry(net_ns)) cb_add_long_entry(&CB_PROCESS.store, site->tally, net_ns);
         return;
     }
     if (epoch & CB_COUNTING) cb_events_stop(entry->counts);

@@ -58,6 +58,11 @@ typedef int64_t cb_os_offset;
 #else
 #define CB_LIMIT_OPEN_FILES 7
 #endif
+#ifdef __APPLE__
+#define CB_CLOCK_THREAD_CPU 16
+#else
+#define CB_CLOCK_THREAD_CPU 3
+#endif
 enum { CB_READ_WRITE = 3, CB_MAP_SHARED = 1, CB_MAP_PRIVATE = 2, CB_CLOCK_MONOTONIC_RAW = 4, CB_LIMIT_FILE_SIZE = 1 };
 
 #ifdef __cplusplus
