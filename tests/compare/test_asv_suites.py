@@ -278,3 +278,32 @@ def test_a_benchmark_and_its_cache_each_have_their_own_timeout(document, write):
     assert found["Patient.track_it"] == 1
     found = values(document("run", "--asv", "b", "-k", "Hanging", "--timeout", 3, status=3))
     assert "within 3 s" in found["Hanging.track_it"]
+
+
+RANDOM_GRAPH = """
+import os, random, time, numpy, lib
+
+class Graph:
+    def setup_cache(self):
+        time.sleep(lib.DELAY_S)
+        return [random.random(), random.Random().random(), numpy.random.rand(), numpy.random.default_rng().random()]
+
+    def track_weight(self, weights):
+        with open(os.environ["LOG"], "a") as file:
+            print(lib.SIDE, *weights, file=file)
+        return sum(weights)
+"""
+
+
+@pytest.mark.parametrize("delay_s", [0, 1.1])
+@pytest.mark.slow
+def test_a_cache_draws_the_same_random_data_on_both_sides(repo, tmp_path, delay_s):
+    repo.commit({"lib.py": "SIDE, DELAY_S = 'old', 0", "b/__init__.py": RANDOM_GRAPH})
+    repo.write({"lib.py": f"SIDE, DELAY_S = 'new', {delay_s}"})
+    [comparison] = repo.compare("--asv", "b", env={"LOG": str(tmp_path / "log")})["comparisons"]
+    assert (comparison["verdict"], comparison["ratio"]["value"]) == ("same", 1)
+    lines = [line.split() for line in (tmp_path / "log").read_text().splitlines()]
+    old, new = ([line[1:] for line in lines if line[0] == side] for side in ("old", "new"))
+    assert old == new and len(old) > 2
+    for draws in zip(*old, strict=True):
+        assert len(set(draws)) == (1 if delay_s else len(old))
