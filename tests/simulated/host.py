@@ -5,13 +5,13 @@ from dataclasses import dataclass
 from unittest import mock
 
 import numpy as np
-from simulated.noise import Noise, effects_of, interrupted_s
+from simulated.noise import Noise, effects_of, idle_loss_s
 
 from cyclebench.analysis.raw_samples import COLUMNS
 from cyclebench.counters.planning import EventPlan
 from cyclebench.sampling.host import Failure, Machine, Remembered
-from cyclebench.targets.bodies import Outcome
-from cyclebench.worker.messages import Load, Loaded, Profile, Profiled, Raised, Reported, Sample, Sampled
+from cyclebench.targets.bodies import Ended, Outcome, Provider
+from cyclebench.worker.messages import Inspect, Inspected, Load, Loaded, Profile, Profiled, Quit, Raised, Reported, Sample, Sampled, Unload
 
 HZ = 2e9
 MULTIPLY_CYCLES, BATCH_CYCLES, LOOP_CYCLES = 3, 150, 20
@@ -34,6 +34,7 @@ class Body:
     growth: float = 0.0
     """The cycles that each call adds to the next."""
     load_s: float = 0.0
+    """What it takes to import."""
     odd_workers: tuple[int, float] | None = None
     """One worker in so many costs this instead."""
     crowded: float = 1.0
@@ -44,6 +45,7 @@ class Body:
     """The CPU time of its other threads, over its own."""
     uses_files: bool = False
     fails: bool = False
+    is_command: bool = False
     functions: tuple[tuple[str, float], ...] = ()
     """The cycles in each, for a profile."""
 
@@ -54,6 +56,23 @@ class Body:
     @property
     def mean_cycles(self):
         return self.cycles + (self.extra_cycles / self.every if self.every else 0)
+
+
+class Function(Provider):
+    name: str
+
+
+class Case(Function):
+    """A test of a suite. Its workers collect the suite once, and then load one test after another."""
+
+    collect_s: float
+    is_suite = True
+
+
+class Command(Function):
+    """Each call is a process of its own, with a bias of its own."""
+
+    interpreted, launches, is_whole_process, form = False, True, True, "command"
 
 
 class SimulatedHost:
@@ -118,14 +137,32 @@ class SimulatedWorkers:
 
     def __init__(self, host, sides):
         self.host, self.ready_s = host, host.time_s + host.start_s
-        self.bodies = {side: host.bodies[target.name] for side, target in sides.items()}
-        self.calls, self.cycles, self.stacks = dict.fromkeys(sides, 0), {}, {}
-        for side, body in self.bodies.items():
-            odd = (host.random.random() < host.noise.odd_processes) * host.random.choice([-0.11, 0.11])
-            is_odd_worker = body.odd_workers and host.started % body.odd_workers[0] == 2
-            bias = np.exp(host.random.normal(0, host.noise.process_bias) + odd)
-            self.cycles[side] = body.odd_workers[1] if is_odd_worker else body.cycles * bias
+        self.names, self.number = {side: target.name for side, target in sides.items()}, host.started
+        self.bodies, self.calls, self.cycles, self.stacks, self.commands = {}, {}, {}, {}, set()
+        self.process = host.random.integers(1 << 30) if host.noise.zen3 else 0
         host.alive.add(self)
+
+    def _biases(self, count):
+        noise, random = self.host.noise, self.host.random
+        odd = (random.random(count) < noise.odd_processes) * random.choice([-0.11, 0.11], count)
+        return np.exp(random.normal(0, noise.process_bias, count) + odd)
+
+    def _load(self, side, provider):
+        name = provider.name if isinstance(provider, Function) else self.names[side]
+        body = self.bodies[side] = self.host.bodies[name]
+        first_s = body.first_call_s + body.cycles / 3e9
+        self.ready_s, self.calls[side] = self.ready_s + body.load_s + body.set_up_s + first_s, 1
+        if body.fails:
+            return Failure(side, Raised("ValueError: oops"))
+        if isinstance(provider, Command):
+            self.commands.add(side)
+            self.cycles[side] = body.cycles
+            loaded = Loaded(1, 1, False, False, True, 0.0, first_s * HZ, 0, 1)
+            loaded.runs_elsewhere, loaded.counted = True, "launches"
+            return {side: loaded}
+        is_odd_worker = body.odd_workers and self.number % body.odd_workers[0] == 2
+        self.cycles[side] = body.odd_workers[1] if is_odd_worker else body.cycles * self._biases(1)[0]
+        return {side: Loaded(1, 1 << 32, False, False, bool(body.set_up_s), 0.005, first_s * HZ, 0, 1)}
 
     def close(self):
         self.host.alive.discard(self)
@@ -136,7 +173,6 @@ class SimulatedWorkers:
     def send(self, requests, timeout_s):
         self.ready_s = max(self.ready_s, self.host.time_s) + REQUEST_S
         side, request = next(iter(requests.items()))
-        body = self.bodies[side]
         if isinstance(request, Sample):
             self.replies = self._sample(requests)
             if request.profile_period_ns:
@@ -144,12 +180,14 @@ class SimulatedWorkers:
         elif isinstance(request, Profile):
             self.replies = {side: Profiled(self.stacks.pop(side), {}, {})}
         elif isinstance(request, Load):
-            first_s = body.first_call_s + body.cycles / 3e9
-            self.ready_s, self.calls[side] = self.ready_s + body.load_s + body.set_up_s + first_s, 1
-            loaded = Loaded(1, 1 << 32, False, False, bool(body.set_up_s), 0.005, first_s * HZ, 0, 1)
-            self.replies = Failure(side, Raised("ValueError: oops")) if body.fails else {side: loaded}
+            self.replies = self._load(side, request.provider)
+        elif isinstance(request, Inspect):
+            self.ready_s += request.provider.collect_s
+            self.replies = dict.fromkeys(requests, Inspected([]))
+        elif isinstance(request, Unload | Quit):
+            self.replies = {side: Ended()}
         else:
-            self.replies = {side: Reported(Outcome(), 1 << 24, False, body.uses_files)}
+            self.replies = {side: Reported(Outcome(), 1 << 24, False, self.bodies[side].uses_files)}
 
     def receive(self):
         if isinstance(self.replies, Failure):
@@ -208,10 +246,12 @@ class SimulatedWorkers:
                 + LOOP_CYCLES * request.loops
                 + BATCH_CYCLES
             )
+            if side in self.commands:
+                cycles[own] *= self._biases(own.sum())
             untimed[own] = (
                 rewarm * self.cycles[side] + (rewarm + request.loops) * self.bodies[side].set_up_s * 3e9
             )
-        effects = effects_of(host.noise, random, self.ready_s, cycles)
+        effects = effects_of(host.noise, random, self.ready_s, cycles, self.process)
         for side in requests:
             if not self.bodies[side].feels_sibling:
                 effects.slowdown[owners == side] = 1
@@ -236,11 +276,11 @@ class SimulatedWorkers:
                 int(self.bodies[side].others_share * on_cpu_s[own].sum() * 1e9),
                 False,
                 False,
-                self._rows(request, on_cpu_s[own], [each[own] for each in effects]),
+                self._rows(request, on_cpu_s[own], [each[own] for each in effects], side in self.commands),
             )
         return replies
 
-    def _rows(self, request, on_cpu_s, effects):
+    def _rows(self, request, on_cpu_s, effects, is_command):
         ghz, _, canary_before, canary_after, lost_s = effects
         noise, random, ticks_per_cycle = self.host.noise, self.host.random, HZ / ghz / 1e9
 
@@ -258,13 +298,15 @@ class SimulatedWorkers:
             "overhead_cpu_ns": overhead_ticks / HZ * 1e9 + 300 if alone else -1,
             "waited_ns": lost_s * 1e9,
             "spin_ticks": spin_s * HZ,
-            "interrupted_ticks": interrupted_s(noise, random, spin_s) * HZ,
+            "interrupted_ticks": idle_loss_s(noise, random, spin_s, self.process) * HZ,
             "multiply_before": MULTIPLY_CYCLES * ticks_per_cycle,
             "multiply_after": MULTIPLY_CYCLES * ticks_per_cycle,
             "canary_before": canary_before * ticks_per_cycle,
             "canary_after": canary_after * ticks_per_cycle,
             "cycle_ticks": ticks_per_cycle,
         }
+        if is_command:
+            columns |= {"process_ns": on_cpu_s * 1e9, "slept": 1, "peak_bytes": 1 << 20}
         table = np.zeros((len(ghz), len(COLUMNS)))
         for name, values in columns.items():
             table[:, COLUMNS.index(name)] = values

@@ -1,6 +1,6 @@
 """The product's jobs, on a simulated host."""
 
-from simulated.host import SimulatedHost
+from simulated.host import Case, Command, Function, SimulatedHost
 from simulated.noise import Noise
 
 from cyclebench.analysis.gate import judge_gate
@@ -13,12 +13,15 @@ from cyclebench.model import Result
 from cyclebench.runners.process import ProcessRunner
 from cyclebench.runners.runner import record_into
 from cyclebench.sampling.plan import Settings, Task
-from cyclebench.targets.bodies import Provider
 from cyclebench.targets.target import Target
 
 
 def _request(verb, host, seed, options):
-    return new_request(verb, [Target(name, name, Provider()) for name in host.bodies], seed=seed, **options)
+    targets = [
+        Target(name, name, Command(name) if body.is_command else Function(name))
+        for name, body in host.bodies.items()
+    ]
+    return new_request(verb, targets, seed=seed, **options)
 
 
 def run(body, noise=Noise(), seed=0, start_s=0.02, **options):  # noqa: B008
@@ -37,17 +40,20 @@ def compare(old, new, noise=Noise(), seed=0, start_s=0.02, **options):  # noqa: 
     return result, host
 
 
-def gate_suite(pairs, noise, seed, start_s=0.02, limit=0.02, profile=False):
-    """Each pair of bodies is a benchmark at two revisions."""
+def gate_suite(pairs, noise, seed, start_s=0.02, limit=0.02, profile=False, collect_s=None):
+    """Each pair of bodies is a benchmark at two revisions. With `collect_s` they are the tests of one suite."""
     bodies = {
         f"{side}{number}": body
         for number, pair in enumerate(pairs)
         for side, body in zip("ab", pair, strict=True)
     }
-    plans = [
-        [Task([Target(f"bench{number}", f"{side}{number}", Provider(), side=side) for side in "ab"], None)]
-        for number in range(len(pairs))
-    ]
+
+    def target(number, side):
+        name = f"{side}{number}"
+        return Target(f"bench{number}", name, Case(name, collect_s) if collect_s else Function(name), side=side)
+
+    tasks = [Task([target(number, side) for side in "ab"], None) for number in range(len(pairs))]
+    plans = [tasks] if collect_s else [[task] for task in tasks]
     result = Result()
     with (
         SimulatedHost(bodies, noise, seed, start_s).installed() as host,

@@ -1,6 +1,8 @@
 """What a simulated machine does to the code that runs on it. Times are in seconds."""
 
 import functools
+import gzip
+import json
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
@@ -8,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 RECORDINGS = Path(__file__).parents[1] / "fixtures" / "noise"
+ZEN3_RUNS = sorted((RECORDINGS.parent / "raw").glob("zen3-chain-reads-*.json.gz"))
 
 CLEAN_CANARY, BUSY_CANARY = 0.253, 0.45
 # The recordings' usual clock, and the most that their canary read on an idle core.
@@ -44,6 +47,8 @@ class Noise:
     slow_start_s: float = 0.0
     """A body runs three times slower until it has had this much time."""
     recording: Path | None = None
+    zen3: bool = False
+    """Whether to replay what a uniform chain, and the idle loop beside it, lost on a Zen 3 guest."""
 
 
 KINDS = {
@@ -58,6 +63,7 @@ KINDS = {
     "slow start": Noise(slow_start_s=0.006),
     "skylake idle": Noise(recording=RECORDINGS / "skylake-idle.csv.gz"),
     "skylake loaded": Noise(recording=RECORDINGS / "skylake-loaded.csv.gz"),
+    "zen 3": Noise(zen3=True),
 }
 
 
@@ -73,8 +79,44 @@ def _recorded(path):
     )
 
 
-def effects_of(noise, random, start_s, cycles):
-    """For consecutive samples that would take `cycles` on a quiet machine."""
+class Zen3Process(NamedTuple):
+    """One recorded worker. Each field has the ends of its stretches of time, and the time lost up to each end."""
+
+    body: tuple[np.ndarray, np.ndarray]
+    idle: tuple[np.ndarray, np.ndarray]
+
+
+@functools.cache
+def zen3_processes():
+    """The true cost is the median of all the samples. One worker in twenty was 19% slower throughout."""
+    runs = [json.loads(gzip.decompress(path.read_bytes()))[0] for path in ZEN3_RUNS]
+    workers = [each["0"] for run in runs for each in run["replicates"]]
+    hz, true_ticks = runs[0]["calibration"]["hz"], np.median([at for each in workers for at in each["ticks"]])
+
+    def totals(*columns):
+        return tuple(np.concatenate([[0], np.cumsum(each)]) / hz for each in columns)
+
+    return [
+        Zen3Process(
+            totals(np.full(len(each["ticks"]), true_ticks), np.array(each["ticks"]) - true_ticks),
+            totals(each["spin_ticks"], each["interrupted_ticks"]),
+        )
+        for each in workers
+    ]
+
+
+def _replayed_s(recorded, random, spans):
+    """The time that consecutive spans lose, from a random place in a recording that repeats for ever."""
+    ends, lost = recorded
+    stretch_s = ends[-1] / (len(ends) - 1)
+    # Whole stretches, so that no interruption is divided between two spans.
+    stretches = np.maximum(np.round(spans / stretch_s), 1).astype(int)
+    laps, at = np.divmod(random.integers(len(ends)) + np.cumsum([0, *stretches]), len(ends) - 1)
+    return np.diff(laps * lost[-1] + lost[at]) * spans / (stretches * stretch_s)
+
+
+def effects_of(noise, random, start_s, cycles, process):
+    """For consecutive samples that would take `cycles` on a quiet machine. `process` picks a recorded worker."""
     count = len(cycles)
     if noise.recording:
         at = 2 * random.integers(len(_recorded(noise.recording)[0]) // 2) + np.arange(count)
@@ -95,11 +137,20 @@ def effects_of(noise, random, start_s, cycles):
         before, after = (
             busy.take(np.searchsorted(edges, at, "right") - 1, mode="clip") for at in (ends - spans, ends)
         )
-    slowdown += interrupted_s(noise, random, spans) / spans
+    slowdown += _interrupts_s(noise, random, spans) / spans
+    if noise.zen3:
+        slowdown += _replayed_s(zen3_processes()[process % len(zen3_processes())].body, random, spans) / spans
     busy_canary = max(BUSY_CANARY, CLEAN_CANARY * noise.busy_slowdown)
     before, after = (np.where(each, busy_canary, CLEAN_CANARY) for each in (before, after))
     return Effects(ghz, slowdown, before, after, 0.003 * random.poisson(noise.preemptions_per_s * spans))
 
 
-def interrupted_s(noise, random, spans):
+def idle_loss_s(noise, random, spans, process):
+    """What interrupts add to the idle loop."""
+    if noise.zen3:
+        return _replayed_s(zen3_processes()[process % len(zen3_processes())].idle, random, spans)
+    return _interrupts_s(noise, random, spans)
+
+
+def _interrupts_s(noise, random, spans):
     return 50e-6 * random.poisson(noise.interrupts_per_s * spans) if noise.interrupts_per_s else 0 * spans
