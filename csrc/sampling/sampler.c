@@ -1,6 +1,7 @@
 #include "sampling/sampler.h"
 
 #include <errno.h>
+#include <string.h>
 #include <unistd.h>
 
 #include "sampling/thread_time.h"
@@ -101,14 +102,20 @@ static int warm_up(cb_sampling *plan) {
     return 0;
 }
 
-/* Spins on the timer, and adds up its jumps. A longer one is a preemption, which the CPU clock shows. */
+/* Spins on the timer, and adds up its jumps. As for the body, time that the CPU clock does not count is left out. So
+ * is a long jump, which is a pause rather than one of the host's regular interruptions. */
 static void watch_interrupts(const cb_sampling *plan, cb_sample *sample) {
+    if (!plan->spin_ticks) return;
+    int64_t cpu_ns = cb_thread_cpu_ns();
     uint64_t start = cb_now();
     for (uint64_t last = start, now; last - start < plan->spin_ticks; last = now) {
         uint64_t gap = (now = cb_now()) - last;
         if (gap <= MIN_INTERRUPT_US * plan->microsecond_ticks) sample->spin_ticks += (double)gap;
         else if (gap <= MAX_INTERRUPT_US * plan->microsecond_ticks) sample->interrupted_ticks += (double)gap;
     }
+    double cpu_ticks = (double)(cb_thread_cpu_ns() - cpu_ns) * (double)plan->microsecond_ticks / 1000;
+    double spare_ticks = cpu_ticks > sample->spin_ticks ? cpu_ticks - sample->spin_ticks : 0;
+    if (cpu_ticks > 0 && spare_ticks < sample->interrupted_ticks) sample->interrupted_ticks = spare_ticks;
 }
 
 static void note_usage(cb_sample *sample, size_t role, cb_usage before, double untimed_ns) {
@@ -245,6 +252,9 @@ ptrdiff_t cb_take_samples(cb_sampling *plan, void *samples) {
     /* Where the stack lies within a page is a bias, so each replicate moves it. */
     void *padding = __builtin_alloca(plan->stack_offset + 1);
     __asm__ __volatile__("" : : "r"(padding) : "memory");
+
+    /* A page fault between two samples slows the next one, so the whole buffer is touched first. */
+    memset(samples, 0, plan->max_samples * cb_sample_bytes(plan));
 
     sampler self = {.plan = plan, .switches = cb_switches_open()};
     ptrdiff_t count = follow_schedule(&self, samples);

@@ -9,6 +9,11 @@ def disabled(feature: str) -> bool:
     return feature in os.environ.get("CYCLEBENCH_DISABLE", "").replace(" ", "").split(",")
 
 
+def raw_samples_folder() -> str | None:
+    """Where `CYCLEBENCH_RAW_SAMPLES` asks for every recording to be saved."""
+    return os.environ.get("CYCLEBENCH_RAW_SAMPLES") or None
+
+
 def debug(message: str) -> None:
     """Log a probe, retry or fallback under `CYCLEBENCH_DEBUG=1`."""
     if os.environ.get("CYCLEBENCH_DEBUG", "0") not in ("", "0"):

@@ -38,8 +38,9 @@ MIN_SWING, MAX_SWING = 0.05, 0.1
 
 INTERRUPT_SHARE = 0.03
 """Timer and hypervisor interrupts, where they were not measured. On Zen 5 they added 1 to 5% to a multiply chain."""
-INTERRUPT_MARGIN, MIN_INTERRUPT_SHARE = 1.3, 0.005
-"""Where they were: on Zen 5 a chain lost up to as much as the idle loop beside it, which sees only some dozens."""
+UNSEEN_INTERRUPT_SHARE = 0.02
+"""Where an idle loop measured them: the most that a body lost beyond the loop's loss. On Zen 3 a chain lost 0.7 to 2%
+more than the loop, since it ran 19% slower for a whole sample after the kernel had run."""
 INTERRUPT_COUNT_SHARE = 0.05
 """The same for an event that is counted in the kernel too. Under QEMU they added 3% to a loop's instructions."""
 INTERRUPTED_SAMPLE_NS = 2e6

@@ -2,7 +2,7 @@
 
 import pytest
 
-from cyclebench.analysis.benchmarks import _blocks
+from cyclebench.analysis.reduce import event_blocks
 from cyclebench.stats.location import mean
 
 
@@ -12,4 +12,4 @@ from cyclebench.stats.location import mean
     ids=["an interrupt", "user code", "more than interrupts explain"],
 )
 def test_only_what_interrupts_explain_is_left_out(scope, extra, expected):
-    assert mean(_blocks([22_000] * 11 + [22_000 + extra], 1, scope)) == expected
+    assert mean(event_blocks([22_000] * 11 + [22_000 + extra], 1, scope)) == expected

@@ -7,6 +7,5 @@ collect_ignore_glob = [] if hasattr(_core, "start_profile") else ["*"]
 
 
 @pytest.fixture
-def repo(tmp_path, cli, monkeypatch):
-    monkeypatch.setenv("CYCLEBENCH_DISABLE", "long-replicate")
+def repo(tmp_path, cli):
     return Repo(tmp_path / "my project", cli)

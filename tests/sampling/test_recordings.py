@@ -44,10 +44,12 @@ def test_a_saved_recording_gives_the_commands_own_figures(document, tmp_path, mo
 
 @pytest.mark.parametrize("name", sorted(path.name for path in RAW.glob("*.json.gz")))
 def test_each_hosts_recordings_give_what_they_are_known_to_cost(name):
-    """A chain of 1,000 multiplies, and a Python loop against one with 1% more turns."""
+    """A chain of 1,000 multiplies or of 3,200 mixed cycles, and a Python loop against one with 1% more turns."""
     result = replay(gzip.decompress((RAW / name).read_bytes()))
     if "chain" in name:
-        assert only(result.benchmarks).cycles.value == pytest.approx(3000, rel=0.005)
+        benchmark = only(result.benchmarks)
+        assert benchmark.cycles.value == pytest.approx(3200 if "reads" in name else 3000, rel=0.005)
+        assert "uneven" not in codes(benchmark)
     else:
         ratio = only(result.comparisons).ratio
         assert ratio.low < 1.01 < ratio.high and ratio.value == pytest.approx(1.01, abs=0.01)

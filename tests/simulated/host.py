@@ -11,7 +11,20 @@ from cyclebench.analysis.raw_samples import COLUMNS
 from cyclebench.counters.planning import EventPlan
 from cyclebench.sampling.host import Failure, Machine, Remembered
 from cyclebench.targets.bodies import Ended, Outcome, Provider
-from cyclebench.worker.messages import Inspect, Inspected, Load, Loaded, Profile, Profiled, Quit, Raised, Reported, Sample, Sampled, Unload
+from cyclebench.worker.messages import (
+    Inspect,
+    Inspected,
+    Load,
+    Loaded,
+    Profile,
+    Profiled,
+    Quit,
+    Raised,
+    Reported,
+    Sample,
+    Sampled,
+    Unload,
+)
 
 HZ = 2e9
 MULTIPLY_CYCLES, BATCH_CYCLES, LOOP_CYCLES = 3, 150, 20

@@ -50,7 +50,9 @@ def gate_suite(pairs, noise, seed, start_s=0.02, limit=0.02, profile=False, coll
 
     def target(number, side):
         name = f"{side}{number}"
-        return Target(f"bench{number}", name, Case(name, collect_s) if collect_s else Function(name), side=side)
+        return Target(
+            f"bench{number}", name, Case(name, collect_s) if collect_s else Function(name), side=side
+        )
 
     tasks = [Task([target(number, side) for side in "ab"], None) for number in range(len(pairs))]
     plans = [tasks] if collect_s else [[task] for task in tasks]

@@ -1,5 +1,7 @@
 """Bodies of known cost, on a simulated host."""
 
+from statistics import median
+
 import pytest
 from helpers import codes
 from simulated.host import Body
@@ -67,7 +69,8 @@ def test_a_difference_from_an_empty_body_is_as_precise_as_any(kind):
 def test_the_cost_of_a_call_is_its_mean_in_the_table_and_in_the_verdict(kind, body):
     benchmark, _ = run(body, KINDS[kind])
     assert benchmark.cycles.value == pytest.approx(body.mean_cycles, rel=0.04)
-    assert "uneven" in codes(benchmark) or body.every == 2
+    # With a cost in every other batch, the typical batch has its share of it.
+    assert "uneven" in codes(benchmark) or body.every in (2, 1000)
     result, _ = compare(Body(body.cycles), body, KINDS[kind], fail_above=0.02)
     old, new = (each.ns.value for each in result.benchmarks)
     truth = body.mean_cycles / body.cycles
@@ -85,9 +88,9 @@ def test_intervals_hold_a_cost_in_a_minority_of_calls(kind, body):
 @pytest.mark.parametrize("kind", ["quiet", "skylake loaded"])
 def test_a_cost_on_every_thousandth_short_call_is_in_the_figure(kind):
     body = Body(300, 1000, 3_000_000)
-    benchmark, _ = run(body, KINDS[kind])
-    assert benchmark.cycles.value == pytest.approx(body.mean_cycles, rel=0.2)
-    assert "uneven" in codes(benchmark)
+    found = [run(body, KINDS[kind], seed)[0] for seed in range(9)]
+    assert median(each.cycles.value for each in found) == pytest.approx(body.mean_cycles, rel=0.2)
+    assert all("uneven" in codes(each) and each.cycles.value > 5 * body.cycles for each in found)
 
 
 @pytest.mark.slow
@@ -118,9 +121,12 @@ def test_single_calls_are_compared_below_the_timers_step():
     assert list(result.benchmarks[0].percentiles["ns"]) == ["p50", "p90", "p99", "p99.9"]
 
 
-def test_a_long_call_has_room_for_what_its_probes_cannot_see():
-    benchmark, _ = run(Body(240e6), Noise(interrupts_per_s=650))
-    assert benchmark.cycles.low <= 240e6 < 246e6 < benchmark.cycles.value
+@pytest.mark.parametrize("body", [Body(240e6), Body(60e6, is_command=True)], ids=["a call", "a command"])
+def test_interrupts_are_not_in_the_cycles_of_a_call_too_long_to_escape_them(body):
+    """They take 3.25% of the time."""
+    found = [run(body, Noise(interrupts_per_s=650), seed)[0].cycles for seed in range(20)]
+    assert sum(each.value == pytest.approx(body.cycles, rel=0.015) for each in found) >= 19
+    assert sum(each.low <= body.cycles <= each.high for each in found) >= 18
 
 
 @pytest.mark.parametrize("body", [Body(6e9), Body(CALL, load_s=5)], ids=["a 2 s call", "a slow import"])
@@ -155,10 +161,9 @@ def test_short_replicates_do_not_dilute_a_cost_that_only_a_long_one_meets(new, r
 
 def test_single_calls_do_not_pass_a_gate_on_their_median():
     result, _ = compare(Body(CALL), Body(CALL, 5, CALL), fail_above=0.02, trials=2000)
-    assert (result.gate.outcome, result.comparisons[0].ratio.value) == (
-        "failed",
-        pytest.approx(1.2, abs=0.02),
-    )
+    (comparison,) = result.comparisons
+    assert (result.gate.outcome, comparison.verdict) == ("failed", "slower")
+    assert (comparison.ratio.value, comparison.mean_ratio.value) == pytest.approx((1, 1.2), abs=0.02)
 
 
 def test_load_does_not_favour_the_side_that_has_no_threads():

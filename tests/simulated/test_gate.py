@@ -34,8 +34,6 @@ def gate(capsys):
         (Body(LOOP, fails=True), ("--fail-unresolved",), 3, "is undecided"),
         (Body(3 * LOOP), ("--budget", 0.3), 3, "is undecided: 0 of 1"),
         (Body(3 * LOOP), ("--budget", 0.3, "--fail-unresolved"), 1, "is undecided"),
-        (Body(1.02 * LOOP), ("--budget", 2), 0, "is undecided: 1 of 1"),
-        (Body(1.02 * LOOP), ("--budget", 2, "--fail-unresolved"), 1, "is undecided"),
     ],
 )
 def test_each_outcome_comes_first_and_has_its_status(gate, new, more, status, first_line):
@@ -55,15 +53,25 @@ def test_a_gate_that_is_cut_short_is_undecided_whatever_it_had_found(gate, monke
     assert status == 130 and report.startswith("The 2.00% gate is undecided: 1 of 1")
 
 
-def test_an_alarming_estimate_is_not_status_0_however_wide_its_interval(gate):
-    status, document, _ = gate(
-        Body(LOOP), Body(1.3 * LOOP), "--budget", 1, "--json", noise=Noise(process_bias=0.3), seed=2
-    )
-    ratio = document["comparisons"][0]["ratio"]
-    assert ratio["low"] < 1.02 < 1.12 < ratio["value"] and (status, document["gate"]["outcome"]) == (
-        3,
-        "undecided",
-    )
+@pytest.mark.parametrize(("more", "statuses"), [((), (0, 3)), (("--fail-unresolved",), (1, 1))])
+def test_a_change_at_the_limit_is_undecided_and_its_estimate_sets_the_status(gate, more, statuses):
+    seen = set()
+    for seed in range(10):
+        words = "--budget", 2, "--json", *more
+        status, document, _ = gate(
+            Body(LOOP), Body(1.02 * LOOP), *words, noise=Noise(process_bias=0.002), seed=seed
+        )
+        if document["gate"]["outcome"] == "undecided":
+            seen.add((document["comparisons"][0]["ratio"]["value"] > 1.02, status))
+    assert seen == {(False, statuses[0]), (True, statuses[1])}
+
+
+def test_an_interval_that_reaches_far_past_the_limit_is_not_status_0(gate):
+    for seed in range(5):
+        status, document, _ = gate(
+            Body(LOOP), Body(1.3 * LOOP), "--budget", 1, "--json", noise=Noise(process_bias=0.3), seed=seed
+        )
+        assert document["comparisons"][0]["ratio"]["high"] > 1.12 and status in (1, 3)
 
 
 def test_with_no_budget_it_goes_on_up_to_a_minute(gate):
@@ -92,7 +100,7 @@ def test_the_gate_is_right_on_a_noisy_host(gate, kind):
 
 
 def test_a_suite_gives_its_time_to_the_undecided_and_names_only_the_regression():
-    changes = [1, 1, 1.05, 1, 1.019]
+    changes = [1, 1, 1.05, 1, 1.0199]
     result, _ = gate_suite(
         [(Body(LOOP), Body(each * LOOP)) for each in changes], Noise(process_bias=0.002), 0
     )

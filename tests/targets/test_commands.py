@@ -188,8 +188,7 @@ def test_bad_input(cli, write, arguments, said):
 
 
 @pytest.fixture
-def repo(tmp_path, cli, monkeypatch):
-    monkeypatch.setenv("CYCLEBENCH_DISABLE", "long-replicate")
+def repo(tmp_path, cli):
     return Repo(tmp_path / "project", cli)
 
 

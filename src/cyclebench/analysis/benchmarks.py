@@ -1,76 +1,61 @@
 """From one side of a recording to a benchmark: its stored samples, its figures and what the reader must be told."""
 
 import copy
-import itertools
-import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
+
+from msgspec.structs import replace
 
 from cyclebench import tuning
-from cyclebench.analysis import exact, select
-from cyclebench.analysis.cycle_source import cycles_source, why_not_trusted
-from cyclebench.analysis.estimate import FREQUENT_EVENT, add_counts, add_figures, per_ns, reach, set_interval
+from cyclebench.analysis import allowances, exact
+from cyclebench.analysis.cost import Cost, cost_of, counted_workers, mean_figure
+from cyclebench.analysis.cycle_source import cycles_source, has_series, why_not_trusted
+from cyclebench.analysis.estimate import add_counts, tail_percentiles
 from cyclebench.analysis.inputs import about_earlier_calls
-from cyclebench.analysis.per_call import Costs, costs_of, net_counts
 from cyclebench.analysis.raw_samples import RawSamples
-from cyclebench.analysis.shared_core import allow_for_sharing
-from cyclebench.model import Benchmark, Count, Notice, Samples, notices
-from cyclebench.model.metrics import CYCLES, MEMORY, TIME, USAGE, VALUE, metric_named
+from cyclebench.analysis.resolution import resolution_of
+from cyclebench.analysis.summary import Summary
+from cyclebench.model import Benchmark, Count, Figure, Notice, notices
+from cyclebench.model.figure import Allowance
+from cyclebench.model.metrics import CYCLES, MEMORY, TIME, USAGE, VALUE, Metric, metric_named
 from cyclebench.stats.intervals import FEWEST_REPLICATES, figure_of
-from cyclebench.stats.location import mean, median, quantile
-from cyclebench.stats.percentiles import stepped_median
+from cyclebench.stats.location import mean, median
 
-STORED_SAMPLES, STORED_BLOCKS, STORED_EXCLUDED = 64, 32, 32
 OFF_CPU_SHARE = 0.1
-GROWING_SHARE, FEW_COUNTED_CALLS = 0.9, 100
-NOTICED_UNEVEN_SHARE = 0.03
+FEW_COUNTED_CALLS = 100
+# A busy hyperthread, or uneven calls, get a notice once they may be this share of a figure.
+NOTICED_SHARE = 0.03
 
 # An interpreter can settle at one of several speeds in each process, so fewer can agree by chance.
 VERDICT_REPLICATES = 6
 
 
-def benchmark_of(raw: RawSamples, side: int) -> Benchmark:
-    benchmark, replicates = copy.deepcopy(raw.sides[side].benchmark), raw.of_side(side)
-    if not replicates:
-        return benchmark
-    benchmark.returned = replicates[0].returned
-    if raw.sides[side].form == "command" and benchmark.returned:  # Every exit status that was seen.
-        statuses = {int(each) for own in replicates for each in (own.returned or "").split(",") if each}
-        benchmark.returned = ", ".join(map(str, sorted(statuses)))
-    if tallies := [each.tally for each in replicates if each.tally]:
-        benchmark.info[tallies[0][0]] = median(count for _, count in tallies)
-    if benchmark.runner == "simulator":
+def benchmark_of(raw: RawSamples, side: int, weights: Sequence[float] | None = None) -> Benchmark:
+    """In a comparison, `weights` are those that its ratios give the replicates, so that the figures agree with them."""
+    benchmark, summaries = copy.deepcopy(raw.sides[side].benchmark), raw.summaries_of(side)
+    if benchmark.runner == "simulator" and (replicates := raw.of_side(side)):
+        benchmark.returned = replicates[0].returned
+        if tallies := [each.tally for each in replicates if each.tally]:
+            benchmark.info[tallies[0][0]] = median(count for _, count in tallies)
         exact.add_exact_counts(benchmark, replicates, raw.events)
+    if not summaries:
         return benchmark
-    if values := [each.value for each in replicates if each.value is not None]:
-        figure = figure_of(values, "reported")
-        benchmark.samples = [Samples(calls=1, counters={VALUE.name: [value]}) for value in values]
-        benchmark.counters = {VALUE.name: Count(figure.value, figure.low, figure.high, figure.source, "user")}
-        benchmark.notices += [too_few(raw)] if figure.low is None else []
-        return benchmark
-
-    costs, limit = costs_of(raw, side), raw.calibration.clean_limit
-    source = cycles_source(raw, side)
-    alone = None if raw.latency else select.select(costs, limit)
-    chosen = alone if alone and len(raw.sides) == 1 else _select_all(raw, costs, alone)
-    by_mean = not raw.latency and (chosen.uneven or len(raw.sides) > 1)
-    benchmark.estimator = "median" if raw.latency else "mean" if by_mean else "midmean"
-    benchmark.canary_level = raw.calibration.canary_level
-    benchmark.samples = [
-        _stored(each, kept, source, benchmark, raw.events)
-        for each, kept in zip(costs, chosen.kept, strict=True)
-    ]
-    add_figures(benchmark, source or "")
-    if not raw.sides[side].threaded:
-        allow_for_sharing(benchmark, costs, chosen, limit, raw.sides[side].interpreted)
-    _allow_for_host(benchmark, chosen)
-    if source == "estimated":
-        _allow_for_long_calls(benchmark, costs, raw.sides[side].threaded or raw.sides[side].form == "command")
-    _check_resolution(benchmark, raw, side, source)
-    add_counts(benchmark, raw.events, "counted")
-    benchmark.notices += _observations(benchmark, raw, side, source, chosen)
-    if benchmark.has_notice(notices.SLEEPS.code) and not raw.sides[side].threaded:
-        for stored, each in zip(benchmark.samples, costs, strict=True):
-            stored.cpu_ns = each.cpu_ns
+    benchmark.returned = summaries[0].returned
+    if raw.sides[side].is_whole_process and benchmark.returned:  # Every exit status that was seen.
+        statuses = {int(each) for own in summaries for each in (own.returned or "").split(",") if each}
+        benchmark.returned = ", ".join(map(str, sorted(statuses)))
+    if tallies := [each.tally for each in summaries if each.tally]:
+        benchmark.info[tallies[0][0]] = median(count for _, count in tallies)
+    benchmark.samples = [replace(each.stored, values={}) for each in summaries]
+    if has_series(raw, side, VALUE.name):
+        add_counts(benchmark, {VALUE.name: "user"}, "reported")
+        if len(summaries) < FEWEST_REPLICATES:
+            benchmark.notices.append(too_few(raw))
+    else:
+        _add_times(benchmark, raw, side, weights)
+    judged = raw.criteria.metric.name
+    if weights and (count := benchmark.counters.get(judged)) and has_series(raw, side, judged):
+        figure = _mean_cost(summaries, judged, weights).figure
+        benchmark.counters[judged] = Count(figure.value, figure.low, figure.high, count.source, count.scope)
     return benchmark
 
 
@@ -80,193 +65,148 @@ def too_few(raw: RawSamples) -> Notice:
     return notices.few_replicates(raw.replicate_s and 1.25 * needed * raw.replicate_s, raw.more_replicates)
 
 
-def _select_all(raw: RawSamples, costs: Sequence[Costs], alone: select.Selection | None) -> select.Selection:
-    """For percentiles, in which the slow samples are the point, and for a comparison, whose verdict uses them all."""
-    judged = select.is_judged_by_canary(costs)
-    if alone is None:
-        shared = (
-            judged
-            and median(canary for each in costs for canary in each.canary) > raw.calibration.clean_limit
-        )
-        return select.Selection([range(len(each.ns)) for each in costs], shared)
-    return alone._replace(kept=list(map(select.steady_samples, costs)), shared=judged, unexplained=0.0)
+def asleep_share(raw: RawSamples, side: int) -> float:
+    return mean([each.asleep_share for each in raw.summaries_of(side)])
 
 
-def _stored(
-    costs: Costs,
-    kept: Sequence[int],
-    source: str | None,
-    benchmark: Benchmark,
-    scopes: Mapping[str, str | None],
-) -> Samples:
-    """A file holds a few dozen values for each worker: a fair share of its samples, or for a mean, blocks of them."""
-    counts = set(kept)
-    left_out = [at for at in range(len(costs.ns)) if at not in counts]
-    if benchmark.estimator == "mean":
-        # A command's launches are kept singly, for the tools that plot them.
-        size = 1 if any(costs.readings.peak_bytes) else math.ceil(len(kept) / STORED_BLOCKS) or 1
-        stored = [kept[at : at + size] for at in range(0, len(kept) - size + 1, size)] or [
-            [at] for at in left_out[:STORED_EXCLUDED]
-        ]
-    else:
-        size, step = 1, 1 if benchmark.mode == "latency" else max(len(kept) / STORED_SAMPLES, 1)
-        thinned = (kept[int(number * step)] for number in range(round(len(kept) / step)))
-        stored = [[at] for at in sorted([*thinned, *left_out[:STORED_EXCLUDED]])]
+def sleeps(raw: RawSamples, side: int) -> bool:
+    """Whether a side spends a noticeable share of its time off the CPU. Handing over a launch does not count."""
+    sample_ns = median(each.whole.levels["ns"].mean * each.calls for each in raw.summaries_of(side))
+    launch_share = tuning.LAUNCH_NS / max(sample_ns, 1) if raw.sides[side].is_whole_process else 0.0
+    return asleep_share(raw, side) > OFF_CPU_SHARE + launch_share
 
-    def values(series: Sequence[float], digits: int) -> list[float]:
-        return (
-            [float(f"{sum(map(series.__getitem__, block)) / size:.{digits}g}") for block in stored]
-            if series
-            else []
-        )
 
-    readings = costs.readings
-    return Samples(
-        calls=readings.calls * size,
-        cpu=readings.cpu,
-        ns=values(costs.ns, 7),
-        cycles=values(costs.counted, 10)
-        if source == "counted"
-        else values(costs.estimated if source else [], 7),
-        canary=values(costs.canary if source != "counted" or benchmark.mode != "latency" else [], 3),
-        excluded=[position for position, block in enumerate(stored) if block[0] not in counts],
-        overhead_ns=costs.overhead_ns,
-        empty_ns=costs.empty_ns,
-        resolution_ns=costs.resolution_ns,
-        step_ns=costs.step_ns,
-        counters={
-            name: _blocks(net_counts(each, readings.calls), readings.calls, scopes[name])
-            for name, each in readings.events.items()
-        },
+def _add_times(benchmark: Benchmark, raw: RawSamples, side: int, weights: Sequence[float] | None) -> None:
+    summaries, source = raw.summaries_of(side), cycles_source(raw, side)
+    counted = summaries
+    if len(raw.sides) == 1 and not raw.latency:
+        counted = counted_workers(summaries, raw.calibration.clean_limit)
+    is_counted = [any(each is other for other in counted) for each in summaries]
+    for stored, each, counts in zip(benchmark.samples, summaries, is_counted, strict=True):
+        stored.cycles = each.stored_cycles[source] if source else []
+        if not counts:
+            stored.excluded = list(range(len(stored.ns)))
+        if sleeps(raw, side) and not raw.sides[side].threaded:
+            stored.cpu_ns = each.cpu_ns
+    benchmark.canary_level = raw.calibration.canary_level
+    for metric, series in ((TIME, "ns"), (CYCLES, source)):
+        if series:
+            cost = _cost(raw, side, series, weights)
+            _add_figure(benchmark, raw, side, metric, cost)
+            kept = (stored for stored, counts in zip(benchmark.samples, is_counted, strict=True) if counts)
+            for stored, value in zip(kept, cost.values, strict=True):
+                stored.values[metric.name] = value
+            if metric is TIME:
+                benchmark.estimator = "median" if raw.latency else "mean" if cost.counted_share else "midmean"
+    add_counts(benchmark, raw.events, "counted")
+    benchmark.notices += (
+        _about_figures(raw, side) + _about_cycles(raw, side) + _about_events(benchmark, raw, side)
     )
-
-
-def _blocks(counts: Sequence[float], calls: int, scope: str | None) -> list[float]:
-    """Their means, or their medians where the mean is higher only by what interrupts add to a count of kernel work."""
-    size, typical = math.ceil(len(counts) / STORED_BLOCKS), median(counts)
-    is_even = (
-        scope != "user"
-        and typical * calls >= FREQUENT_EVENT
-        and 0 <= mean(counts) / typical - 1 <= tuning.INTERRUPT_COUNT_SHARE
-    )
-    size = max(size, min(len(counts), 3)) if is_even else size
-    blocks = (counts[at : at + size] for at in range(0, len(counts) - size + 1, size))
-    return [float(f"{(median if is_even else mean)(block):.12g}") for block in blocks]
-
-
-def _allow_for_host(benchmark: Benchmark, chosen: select.Selection) -> None:
-    """A mean holds the host's interruptions, as does the typical sample if it is long, which also misses rare costs."""
     assert benchmark.ns
-    if benchmark.estimator == "mean":
-        reach(benchmark, 1 - chosen.host_share)
-    elif benchmark.estimator == "midmean":
-        exposure = min(benchmark.ns.value * benchmark.samples[0].calls / tuning.INTERRUPTED_SAMPLE_NS, 1.0)
-        reach(
-            benchmark,
-            1 + min(chosen.unexplained, -exposure * chosen.host_share),
-            1 + max(chosen.unexplained, 0),
-        )
-
-
-def _allow_for_long_calls(benchmark: Benchmark, costs: Sequence[Costs], is_elsewhere: bool) -> None:
-    """Within a long call, the clock may have been at any rate that the probes saw, and the host may have taken time.
-
-    So it may in a call of any length that runs on cores where there were no probes.
-    """
-    assert benchmark.ns
-    exposure = 1.0 if is_elsewhere else min(benchmark.ns.value / tuning.LONG_CALL_NS, 1.0)
-    if exposure > 0.1:
-        rates = sorted(rate for each in costs for rate in each.rates)
-        swing = exposure * (1 - quantile(rates, 0.05) / quantile(rates, 0.95)) / 2
-        reach(benchmark, 1 - max(swing, exposure * tuning.LONG_CALL_SHARE), 1 + swing, [CYCLES])
-
-
-def resolution_of(raw: RawSamples, side: int) -> float | None:
-    """If a side cannot be told from an empty body, the most nanoseconds that it may cost."""
-    costs = costs_of(raw, side)
-    if raw.latency and cycles_source(raw, side) == "counted":
-        is_empty = median(median(each.counted) for each in costs) <= tuning.COUNTED_RESOLUTION_CYCLES
-        return costs[0].step_ns if is_empty else None
-    limits = [(each.empty_ns or 0) + each.resolution_ns for each in costs]
-    excess = (
-        max(_typical_ns(each, raw.latency), mean(each.ns) / 2) - limit
-        for each, limit in zip(costs, limits, strict=True)
-    )
-    return median(limits) if median(excess) <= 0 else None
-
-
-def _typical_ns(costs: Costs, latency: bool) -> float:
-    return stepped_median(costs.ns, costs.step_ns) if latency else median(costs.ns[-STORED_SAMPLES:])
-
-
-def _check_resolution(benchmark: Benchmark, raw: RawSamples, side: int, source: str | None) -> None:
-    """Let the intervals of a body that reads as empty reach from nothing to the most that it may cost."""
-    if (limit_ns := resolution_of(raw, side)) is None:
-        return
-    benchmark.notices.append(notices.below_resolution(raw.sides[side].interpreted, raw.latency))
-    for metric in (TIME, CYCLES):
-        if (figure := metric.figure(benchmark)) and figure.low is not None and figure.high is not None:
-            is_exact = figure.source == "counted" and raw.latency
-            limit = (
-                tuning.COUNTED_RESOLUTION_CYCLES if is_exact else limit_ns * per_ns(benchmark.samples, metric)
-            )
-            set_interval(benchmark, metric, min(figure.low, 0.0), max(figure.high, limit))
-
-
-def _growth(held_bytes: Sequence[float]) -> float:
-    """The bytes that a call adds to what is held, if nearly every call does and they are not garbage."""
-    steps = [after - before for before, after in itertools.pairwise(held_bytes)]
-    if not steps or sum(step > 0 for step in steps[:-1]) < GROWING_SHARE * len(steps[:-1]):
-        return 0.0
-    return mean(steps) if mean(steps) > median(steps) / 2 else 0.0
-
-
-def _observations(
-    benchmark: Benchmark, raw: RawSamples, side: int, source: str | None, chosen: select.Selection
-) -> list[Notice]:
-    assert benchmark.ns
-    costs, found = costs_of(raw, side), []
     if benchmark.ns.low is None:
-        found.append(too_few(raw))
-    if any(each.on_other_core for each in costs):
+        benchmark.notices.append(too_few(raw))
+    benchmark.notices += about_earlier_calls(raw, side, benchmark.ns.value)
+
+
+def _cost(raw: RawSamples, side: int, series: str, weights: Sequence[float] | None) -> Cost:
+    summaries, limit = raw.summaries_of(side), raw.calibration.clean_limit
+    if raw.latency:
+        values = [each.whole.levels[series].typical for each in summaries]
+        return Cost(figure_of(values, series), values)
+    if len(raw.sides) > 1:
+        return _mean_cost(summaries, series, weights)
+    cost = cost_of(summaries, limit, series, sees_host=series != "counted" or raw.cycles_scope != "user")
+    if allowances.has_few_idle_workers(summaries, limit):
+        return cost._replace(figure=allowances.with_borrowed_spread(cost, summaries, limit, series))
+    return cost
+
+
+def _mean_cost(summaries: Sequence[Summary], series: str, weights: Sequence[float] | None) -> Cost:
+    """A compared side's mean over all its turns. The host interrupts the sides alike, so that cancels in the ratio."""
+    levels, counts = (
+        [each.whole.levels[series] for each in summaries],
+        [each.whole.samples for each in summaries],
+    )
+    values = [each.mean for each in levels]
+    figure = mean_figure(values, [each.noise for each in levels], counts, weights or counts, series)
+    return Cost(figure, values, counted_share=1.0)
+
+
+def _add_figure(benchmark: Benchmark, raw: RawSamples, side: int, metric: Metric, cost: Cost) -> None:
+    """Set a metric's figure and percentiles. This is the only place where an allowance widens their intervals."""
+    summaries, series = raw.summaries_of(side), cost.figure.source
+    figure = replace(cost.figure, source="timer") if metric is TIME else cost.figure
+    rate = median([rate for each in summaries for rate in each.rates] or [1.0])
+    per_ns = 1.0 if metric is TIME else rate
+    step = 0.0 if series == "counted" else per_ns * max(each.stored.step_ns or 0.0 for each in summaries)
+    biases = allowances.biases_of(raw, side, series, cost)
+    # Samples dither across the timer's steps, so a quarter of one covers what the estimator leaves.
+    allowed = [*(each.of(figure) for each in biases), Allowance("timer-step", step / 4, step / 4)]
+    if raw.latency and benchmark.call is not None:
+        allowed.append(Allowance("call-overlap", 0.0, tuning.CALL_OVERLAP_CYCLES * per_ns / rate))
+    if (most_ns := resolution_of(raw, side)) is not None:
+        most = tuning.COUNTED_RESOLUTION_CYCLES if series == "counted" and raw.latency else most_ns * per_ns
+        so_far = allowances.widened(figure, allowed)
+        allowed.append(Allowance("resolution", max(so_far.low or 0, 0), max(most - (so_far.high or 0), 0)))
+    whole = allowances.widened(figure, allowed)
+    setattr(benchmark, metric.name, whole)
+    if figure.low is not None:
+        benchmark.allowances[metric.name] = [each for each in allowed if each.below or each.above]
+    if raw.latency:
+        tail: dict[str, Figure] = tail_percentiles(benchmark, metric, step, figure)
+        benchmark.percentiles[metric.name] = {"p50": whole} | {
+            name: allowances.widened(each, [bias.of(each) for bias in biases]) for name, each in tail.items()
+        }
+
+
+def _about_figures(raw: RawSamples, side: int) -> list[Notice]:
+    summaries, limit, own, found = raw.summaries_of(side), raw.calibration.clean_limit, raw.sides[side], []
+    slowdown = allowances.sibling_slowdown(raw, side)
+    if slowdown > 1 + NOTICED_SHARE or (slowdown > 1 and allowances.is_never_idle(raw, side)):
+        found.append(notices.SHARED_THROUGHOUT)
+    elif len(raw.sides) == 1 and not raw.latency and allowances.has_few_idle_workers(summaries, limit):
+        found.append(notices.SHARED_MOSTLY)
+    if resolution_of(raw, side) is not None:
+        found.append(notices.below_resolution(own.interpreted, raw.latency))
+    elif not raw.latency:
+        cost = cost_of(summaries, limit, "ns")
+        typical_ns = median(each.quiet.levels["ns"].typical for each in counted_workers(summaries, limit))
+        if abs(cost.excess) > NOTICED_SHARE:
+            found.append(notices.uneven(cost.figure.value, typical_ns))
+    if any(each.on_other_core for each in summaries):
         found.append(notices.OTHER_CORE)
-    is_command = raw.sides[side].form == "command"
-    if raw.sides[side].threaded:
-        found.append(notices.SEVERAL_PROCESSES if is_command else notices.MULTI_THREADED)
-    if source is None and raw.calibration.multiply_cycles and (raw.sides[side].threaded or is_command):
-        found.append(notices.NO_CPU_TIME)
-    elif source is None:
-        why_not = why_not_trusted(raw, side) or raw.why_not_counted
-        found.append(notices.no_cycles(raw.calibration.why_not_estimated, why_not))
-    elif doubt := why_not_trusted(raw, side):
-        found.append(notices.not_counted(doubt))
-    elif source == "estimated" and benchmark.runner == "kernel":
-        found.append(notices.not_counted(raw.why_not_counted))
-    elif raw.cycles_scope == "user" and not costs[0].estimated:
-        found.append(notices.USER_CYCLES)
+    if own.threaded:
+        found.append(notices.SEVERAL_PROCESSES if own.is_whole_process else notices.MULTI_THREADED)
+    if sleeps(raw, side):
+        found.append(notices.WAITS_UNPINNED if own.threaded else notices.SLEEPS)
+    return found
+
+
+def _about_cycles(raw: RawSamples, side: int) -> list[Notice]:
+    source, own, doubt = cycles_source(raw, side), raw.sides[side], why_not_trusted(raw, side)
+    if source is None and raw.calibration.multiply_cycles and (own.threaded or own.is_whole_process):
+        return [notices.NO_CPU_TIME]
+    if source is None:
+        return [notices.no_cycles(raw.calibration.why_not_estimated, doubt or raw.why_not_counted)]
+    if doubt or (source == "estimated" and own.benchmark.runner == "kernel"):
+        return [notices.not_counted(doubt or raw.why_not_counted)]
+    if raw.cycles_scope == "user" and not has_series(raw, side, "estimated"):
+        return [notices.USER_CYCLES]
+    return []
+
+
+def _about_events(benchmark: Benchmark, raw: RawSamples, side: int) -> list[Notice]:
+    summaries, found = raw.summaries_of(side), []
     counted = [
         event for event, scope in raw.events.items() if scope and metric_named(event) not in (*MEMORY, *USAGE)
     ]
-    if unread := [event for event in counted if not benchmark.counters[event]]:
-        found.append(
-            notices.cannot_count(unread, notices.RUNS_ELSEWHERE)
-            if is_command
-            else notices.never_scheduled(unread)
-        )
-    if 0 < (calls := max(len(each.held_bytes) for each in raw.of_side(side)) - 1) < FEW_COUNTED_CALLS:
+    unread = [event for event in counted if not benchmark.counters[event]]
+    if unread and raw.sides[side].is_whole_process:
+        found.append(notices.cannot_count(unread, notices.RUNS_ELSEWHERE))
+    elif unread:
+        found.append(notices.never_scheduled(unread))
+    if 0 < (calls := max(each.calls_with_allocations for each in summaries)) < FEW_COUNTED_CALLS:
         found.append(notices.few_counted_calls(calls))
-    if (growth := median(_growth(each.held_bytes) for each in raw.of_side(side))) > 0:
+    if (growth := median(each.growth_bytes for each in summaries)) > 0:
         found.append(notices.growing(growth))
-    # Handing a launch from one process to the next is no sleep of the command's.
-    if select.asleep_share(costs) > OFF_CPU_SHARE + is_command * tuning.LAUNCH_NS / max(
-        benchmark.ns.value * costs[0].readings.calls, 1
-    ):
-        found.append(notices.WAITS_UNPINNED if raw.sides[side].threaded else notices.SLEEPS)
-    typical_ns = median(each.ns[at] for each, kept in zip(costs, chosen.kept, strict=True) for at in kept)
-    if (
-        chosen.uneven
-        and abs(benchmark.ns.value - typical_ns) > NOTICED_UNEVEN_SHARE * abs(typical_ns)
-        and not benchmark.has_notice("below-resolution")
-    ):
-        found.append(notices.uneven(benchmark.ns.value, typical_ns))
-    return found + about_earlier_calls(raw, side, benchmark.ns.value)
+    return found

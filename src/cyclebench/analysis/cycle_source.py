@@ -1,7 +1,7 @@
 """Whether a side's cycles come from the counter or from the estimate. No counter is trusted unchecked."""
 
-from cyclebench.analysis.per_call import costs_of
 from cyclebench.analysis.raw_samples import RawSamples
+from cyclebench.stats.location import median
 
 # Interrupts are kernel work too, so a counter of user mode always falls a little short of the estimate.
 USER_CYCLES_SHARE = 0.97
@@ -11,29 +11,32 @@ ALL_CYCLES_SHARE = 0.5
 
 def cycles_source(raw: RawSamples, side: int) -> str | None:
     """`counted`, `estimated` or None."""
-    if not (costs := costs_of(raw, side)):
+    if not raw.summaries_of(side):
         return None
     if _is_counted(raw, side) and not why_not_trusted(raw, side):
         return "counted"
-    return "estimated" if all(each.estimated for each in costs) else None
+    return "estimated" if has_series(raw, side, "estimated") else None
+
+
+def has_series(raw: RawSamples, side: int, series: str) -> bool:
+    return all(series in each.whole.levels for each in raw.summaries_of(side))
 
 
 def why_not_trusted(raw: RawSamples, side: int) -> str | None:
     """Why the cycles that were counted are not used, if so."""
-    costs = costs_of(raw, side)
+    summaries = raw.summaries_of(side)
     if not _is_counted(raw, side):
         return None
-    if any(each.readings.cycles and not any(each.readings.cycles.body) for each in costs):
+    if any(each.counter_is_dead for each in summaries):
         return "the cycle counter reads 0, as in some virtual machines"
-    if not all(each.estimated for each in costs):
+    if not has_series(raw, side, "estimated"):
         return None
     is_user = raw.cycles_scope == "user"
-    share = USER_CYCLES_SHARE if is_user else ALL_CYCLES_SHARE
+    share, short = USER_CYCLES_SHARE if is_user else ALL_CYCLES_SHARE, 0.0
     # Over all the samples, since a rare system call is in few replicates.
-    short = sum(
-        share * sum(each.estimated) - sum(each.counted) - len(each.ns) * each.resolution_ns * each.rates[0]
-        for each in costs
-    )
+    for each in summaries:
+        levels, resolution = each.whole.levels, (each.stored.resolution_ns or 0) * median(each.rates)
+        short += each.whole.samples * (share * levels["estimated"].mean - levels["counted"].mean - resolution)
     if short <= 0:
         return None
     if is_user:
@@ -42,6 +45,6 @@ def why_not_trusted(raw: RawSamples, side: int) -> str | None:
 
 
 def _is_counted(raw: RawSamples, side: int) -> bool:
-    # A counter follows a command's whole tree, but otherwise only the calling thread.
-    is_partial = raw.sides[side].threaded and raw.sides[side].form != "command"
-    return not is_partial and all(len(each.counted) == len(each.ns) for each in costs_of(raw, side))
+    # A counter follows all of a process that is launched, but otherwise only the calling thread.
+    is_partial = raw.sides[side].threaded and not raw.sides[side].is_whole_process
+    return not is_partial and has_series(raw, side, "counted")

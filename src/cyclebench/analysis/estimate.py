@@ -1,18 +1,15 @@
-"""From a benchmark's stored samples to its figures."""
+"""What comes from a benchmark's stored samples alone: its event counts, its percentiles and each worker's value."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 
 from msgspec.structs import replace
 
 from cyclebench.counters.derived import ratios
 from cyclebench.counters.spec import Scope
 from cyclebench.model import Benchmark, Count, Figure, Samples
-from cyclebench.model.metrics import CYCLES, PEAK_BYTES, TIME, Metric, metric_named
-from cyclebench.stats import means
-from cyclebench.stats.intervals import ALPHA, FEWEST_REPLICATES, figure_of, quantile_interval
+from cyclebench.model.metrics import PEAK_BYTES, Metric, metric_named
+from cyclebench.stats.intervals import figure_of, quantile_interval
 from cyclebench.stats.location import mean, median, midmean, quantile
-from cyclebench.stats.percentiles import stepped_median
-from cyclebench.tuning import CALL_OVERLAP_CYCLES
 
 PERCENTILES = {"p90": 0.9, "p99": 0.99, "p99.9": 0.999}
 
@@ -20,74 +17,17 @@ PERCENTILES = {"p90": 0.9, "p99": 0.99, "p99.9": 0.999}
 FREQUENT_EVENT = 20
 UNEVEN_COUNT_SHARE = 0.02
 
-# Of each worker, for the rate of its core's clock.
-RATE_SAMPLES = 50
-
-
-def add_figures(benchmark: Benchmark, cycles_source: str) -> None:
-    """Set `ns`, `cycles` and, in latency mode, the percentiles."""
-    for metric, source in ((TIME, "timer"), (CYCLES, cycles_source)):
-        if not (values := worker_values(benchmark, metric.name)):
-            continue
-        step = 0.0 if source == "counted" else _step(benchmark.samples, metric)
-        figure = (
-            _mean_figure(benchmark, metric, source)
-            if benchmark.estimator == "mean"
-            else figure_of(values, source)
-        )
-        # Samples dither across the timer's steps, so a quarter of one covers what the estimator leaves.
-        figure = widen(figure, step / 4, step / 4 + _overlap(benchmark, metric))
-        setattr(benchmark, metric.name, figure)
-        if benchmark.mode == "latency":
-            pooled = sorted(value for each in benchmark.samples for value in getattr(each, metric.name))
-            benchmark.percentiles[metric.name] = {
-                "p50": figure,
-                **_tail(benchmark, metric, pooled, step, figure),
-            }
-
-
-def _mean_figure(benchmark: Benchmark, metric: Metric, source: str) -> Figure:
-    """The mean of all the calls."""
-    workers = [
-        (each.calls, values)
-        for each in benchmark.samples
-        if (values := each.kept(getattr(each, metric.name)))
-    ]
-    values, calls = [mean(each) for _, each in workers], [size * len(each) for size, each in workers]
-    value = means.weighted_mean(values, calls)
-    if len(values) < FEWEST_REPLICATES:
-        return Figure(value, None, None, source)
-    noise = sum(size**2 * len(each) * means.variance(each) for size, each in workers) / sum(calls) ** 2
-    # A long replicate has no less of its process's bias than a short one.
-    bias = (
-        means.split_variance(values, calls, noise * sum(calls)).between
-        * sum(each**2 for each in calls)
-        / sum(calls) ** 2
-    )
-    half = max(
-        means.half_width(values, calls, noise, ALPHA),
-        means.critical_value(ALPHA, len(values) - 1) * bias**0.5,
-    )
-    return Figure(value, max(value - half, min(0.0, *values)), value + half, source)
-
-
-def _overlap(benchmark: Benchmark, metric: Metric) -> float:
-    """How much of a single native call may be hidden under the call and return, which are subtracted."""
-    if benchmark.mode != "latency" or benchmark.call is None:
-        return 0.0
-    return CALL_OVERLAP_CYCLES / (1 if metric is CYCLES else per_ns(benchmark.samples, CYCLES) or 1)
-
 
 def worker_values(benchmark: Benchmark, name: str) -> list[float]:
-    """Each worker's value of a metric."""
-    if not (metric := metric_named(name)).timed:
+    """The value of a metric in each worker that counts."""
+    if not metric_named(name).timed:
         return _event_values(benchmark, name)
-    kept = [values for each in benchmark.samples if (values := each.kept(getattr(each, name)))]
-    if benchmark.estimator == "median":
-        counted = metric is CYCLES and not any(each.canary for each in benchmark.samples)
-        step = 0.0 if counted or not kept else _step(benchmark.samples, metric)
-        return [stepped_median(values, step) for values in kept]
-    return list(map(mean if benchmark.estimator == "mean" else midmean, kept))
+    # A file may have been written before `values` existed.
+    estimator = {"mean": mean, "midmean": midmean, "median": median}[benchmark.estimator]
+    kept = ((each, each.kept(getattr(each, name))) for each in benchmark.samples)
+    return [
+        each.values[name] if name in each.values else estimator(values) for each, values in kept if values
+    ]
 
 
 def event_value(samples: Samples, event: str) -> float:
@@ -123,54 +63,10 @@ def _event_values(benchmark: Benchmark, event: str) -> list[float]:
     return [event_value(each, event) for each in benchmark.samples if each.counters.get(event)]
 
 
-def widen(figure: Figure, below: float, above: float) -> Figure:
-    if figure.low is None or figure.high is None:
-        return figure
-    return replace(figure, low=figure.low - below, high=figure.high + above)
-
-
-def reach(
-    benchmark: Benchmark, low: float, high: float = 1.0, metrics: Sequence[Metric] = (TIME, CYCLES)
-) -> None:
-    """Move the ends of each interval, and of each percentile's, out by these factors."""
-
-    def moved(figure: Figure) -> Figure:
-        return widen(figure, max(figure.low or 0, 0) * (1 - low), max(figure.high or 0, 0) * (high - 1))
-
-    for metric in metrics:
-        if figure := metric.figure(benchmark):
-            setattr(benchmark, metric.name, moved(figure))
-        percentiles = benchmark.percentiles.get(metric.name, {})
-        percentiles.update({name: moved(each) for name, each in percentiles.items()})
-
-
-def set_interval(benchmark: Benchmark, metric: Metric, low: float, high: float) -> None:
-    """In latency mode the figure is also the 50th percentile."""
-    setattr(benchmark, metric.name, replace(getattr(benchmark, metric.name), low=low, high=high))
-    if metric.name in benchmark.percentiles:
-        benchmark.percentiles[metric.name]["p50"] = getattr(benchmark, metric.name)
-
-
-def per_ns(samples: Sequence[Samples], metric: Metric) -> float:
-    """What a nanosecond is in a timed metric. 0 if there are no cycles."""
-    pairs = (
-        pair
-        for each in samples
-        for pair in zip(each.ns[:RATE_SAMPLES], getattr(each, metric.name), strict=False)
-    )
-    rates = [value / ns for ns, value in pairs if ns]
-    return abs(median(rates)) if rates else float(metric is TIME)
-
-
-def _step(samples: Sequence[Samples], metric: Metric) -> float:
-    return max(each.step_ns or 0.0 for each in samples) * per_ns(samples, metric)
-
-
-def _tail(
-    benchmark: Benchmark, metric: Metric, pooled: list[float], step: float, middle: Figure
-) -> dict[str, Figure]:
+def tail_percentiles(benchmark: Benchmark, metric: Metric, step: float, middle: Figure) -> dict[str, Figure]:
     """The percentiles that at least one sample lies beyond. Workers differ, so their spread is in the interval."""
     workers = [sorted(values) for each in benchmark.samples if (values := getattr(each, metric.name))]
+    pooled = sorted(value for each in workers for value in each)
     tail = {}
     for name, share in PERCENTILES.items():
         if len(pooled) * (1 - share) < 0.999:

@@ -86,6 +86,8 @@ def place_of(comparison: Comparison, limit: float) -> Place:
         # A cost near zero has no meaningful percentage, so any slowdown that can be seen is past the limit.
         places: dict[str, Place] = {"slower": "above", "unresolved": "across"}
         return places.get(comparison.verdict, "below")
-    if figure.low > 1 + limit:
+    # The typical call trips a gate only if the estimate of the means is past the limit too.
+    deciding, estimate = comparison.deciding_ratio or figure, comparison.mean_ratio or figure
+    if figure.low > 1 + limit or min(deciding.low or 0, estimate.value) > 1 + limit:
         return "above"
     return "below" if figure.high <= 1 + limit else "across"

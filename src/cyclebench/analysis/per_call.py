@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from cyclebench import tuning
 from cyclebench.analysis.core_kind import other_latencies
-from cyclebench.analysis.raw_samples import Calibration, Counts, RawSamples, Readings
+from cyclebench.analysis.raw_samples import Calibration, Counts, Readings
 from cyclebench.stats.location import mean, median, midmean, quantile
 from cyclebench.stats.percentiles import stepped_median
 
@@ -42,7 +42,12 @@ class Costs:
     canary_before: list[float] = field(default_factory=list)
     canary: list[float] = field(default_factory=list)
     """The worst of those around the sample, in cycles per instruction."""
-    memo: dict[object, object] = field(default_factory=dict)
+
+    @property
+    def timed(self) -> dict[str, list[float]]:
+        """The series of time and of cycles that were measured."""
+        series = {"ns": self.ns, "estimated": self.estimated, "counted": self.counted}
+        return {name: values for name, values in series.items() if values}
 
     @property
     def resolution_ns(self) -> float:
@@ -51,17 +56,8 @@ class Costs:
         return (
             tuning.RESOLUTION_SHARE * loop_ns
             + self.step_ns / 2
-            + tuning.NATIVE_RESOLUTION_NS * self.readings.native_call
+            + (tuning.NATIVE_RESOLUTION_NS if self.readings.native_call else 0.0)
         )
-
-
-def costs_of(raw: RawSamples, side: int) -> list[Costs]:
-    # The threads that a body waits behind may be its own. Sides are treated alike, or load would favour one.
-    keeps_waits = any(each.threaded for each in raw.sides)
-    return [
-        per_call(each, raw.calibration, raw.latency, raw.sides[side].threaded, keeps_waits)
-        for each in raw.of_side(side)
-    ]
 
 
 def per_call(
@@ -71,17 +67,7 @@ def per_call(
     threaded: bool = False,
     keeps_waits: bool = False,
 ) -> Costs:
-    """The scheduler asks after every replicate, so the answer is kept with the readings."""
-    key = f"{calibration.hz, calibration.multiply_cycles, latency, threaded, keeps_waits}"
-    if key not in vars(readings):
-        vars(readings)[key] = _convert(readings, calibration, latency, threaded, keeps_waits)
-    costs: Costs = vars(readings)[key]
-    return costs
-
-
-def _convert(
-    readings: Readings, calibration: Calibration, latency: bool, threaded: bool, keeps_waits: bool
-) -> Costs:
+    """With `keeps_waits`, the time that a sample waited for a CPU is not subtracted."""
     scale, step = calibration.ns_per_tick / readings.calls, calibration.step_ticks
     rates = _cycles_per_tick(readings, calibration.multiply_cycles)
     multiply = calibration.multiply_cycles or 1
@@ -108,7 +94,7 @@ def _convert(
         start=0 if latency else _steady_from(ns),
         counted=net_counts(readings.cycles, readings.calls, latency) if readings.cycles else [],
     )
-    is_known = min(readings.process_ns, default=-threaded) >= 0
+    is_known = min(readings.process_ns) >= 0 if readings.process_ns else not threaded
     if threaded and is_known:
         fixed_ns = median(readings.overhead_process_ns)
         on_cpu = [max(each - fixed_ns, 0.0) / calibration.ns_per_tick for each in readings.process_ns]
@@ -155,7 +141,8 @@ def _without_absences(
 ) -> tuple[list[float], list[float]]:
     """Each sample's ticks on the CPU, and those with its sleep. Dropping preempted samples would favour short calls."""
     fixed_ns = median(readings.overhead_cpu_ns) if readings.overhead_cpu_ns else 0.0
-    if fixed_ns <= 0:  # The CPU clock was not read, or moves only at timer ticks.
+    # The CPU clock was not read, or moves only at timer ticks. A launch reports its own time, and has no control.
+    if fixed_ns <= 0 and not readings.is_launched:
         return elapsed, elapsed
     on_cpu, own = list(elapsed), list(elapsed)
     for at, cpu_ns in enumerate(readings.cpu_ns):

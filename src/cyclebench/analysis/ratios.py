@@ -4,7 +4,10 @@ import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from cyclebench.analysis.pairs import Pair
+from cyclebench.analysis.cycle_source import cycles_source
+from cyclebench.analysis.raw_samples import RawSamples
+from cyclebench.analysis.summary import Pair
+from cyclebench.model.metrics import CYCLES
 from cyclebench.stats import means
 from cyclebench.stats.location import mean, median
 
@@ -16,71 +19,105 @@ class Estimate(NamedTuple):
     """A weighted mean over the replicates."""
 
     values: Sequence[float]
-    counts: Sequence[float]
+    weights: Sequence[float]
+    samples: float
+    """In all the replicates."""
     variances: means.Variances
 
     @classmethod
-    def of(cls, values: Sequence[float], pairs: Sequence[Pair], noises: Sequence[float]) -> "Estimate":
-        counts = [pair.samples for pair in pairs]
-        # Pooled, because a replicate's own noise would give less weight to those that met a rare cost.
-        return cls(values, counts, means.split_variance(values, counts, means.weighted_mean(noises, counts)))
-
-    @property
-    def weights(self) -> list[float]:
-        return means.weights_for(self.counts, self.variances)
+    def of(cls, values: Sequence[float], counts: Sequence[float], noise: float) -> "Estimate":
+        """Each value is the mean of `counts` samples, and one sample has the variance `noise`."""
+        variances = means.split_variance(values, counts, noise)
+        return cls(values, means.weights_for(counts, variances), sum(counts), variances)
 
     @property
     def value(self) -> float:
         return means.weighted_mean(self.values, self.weights)
 
     def half_width(self, alpha: float) -> float:
-        return means.half_width(self.values, self.weights, self.variances.within / sum(self.counts), alpha)
+        return means.half_width(self.values, self.weights, self.variances.within / self.samples, alpha)
 
 
-def mean_log_ratio(pairs: Sequence[Pair]) -> Estimate | None:
-    """The logarithm of the ratio of the means, with each replicate's part in it. None if a side costs nothing."""
-    weights: Sequence[float] = [pair.samples for pair in pairs]
-    for _ in range(2):
-        old, new = (
-            means.weighted_mean(side, weights) for side in zip(*(pair[:2] for pair in pairs), strict=True)
-        )
-        if min(old, new) <= 0:
-            return None
-        parts = [math.log(new / old) + pair.new / new - pair.old / old for pair in pairs]
-        estimate = Estimate.of(parts, pairs, [pair.noise / new**2 for pair in pairs])
-        weights = estimate.weights
-    return estimate
+def series_of(raw: RawSamples, side: int) -> str:
+    """The series by which a side is judged against the first. Both sides' cycles must have the same source."""
+    if raw.criteria.metric != CYCLES:
+        return raw.criteria.metric.name
+    return "counted" if cycles_source(raw, 0) == cycles_source(raw, side) == "counted" else "estimated"
+
+
+def pairs_of(raw: RawSamples, side: int) -> list[Pair]:
+    """A side against the first, in each replicate that has the judged metric for both."""
+    if not raw.summaries_of(0):
+        return []
+    series = series_of(raw, side)
+    return [each.pairs[series] for each in raw.summaries_of(side) if series in each.pairs]
+
+
+def replicate_weights(raw: RawSamples) -> list[float] | None:
+    """One weight for each replicate, which all the sides' figures and all their ratios use, so that they agree."""
+    shares = []
+    for side in range(1, len(raw.sides)):
+        pairs = pairs_of(raw, side)
+        if pairs and len(pairs) == len(raw.summaries):
+            weights = (mean_log_ratio(pairs) or mean_difference(pairs)).weights
+            total = sum(weights)
+            shares.append([each / total for each in weights])
+    return [mean(each) for each in zip(*shares, strict=True)] or None
+
+
+def _pooled(pairs: Sequence[Pair], values: Sequence[float], noises: Sequence[float]) -> Estimate:
+    """The noise is pooled, because a replicate's own would give less weight to those that met a rare cost."""
+    counts = [pair.samples for pair in pairs]
+    return Estimate.of(values, counts, means.weighted_mean(noises, counts))
+
+
+def mean_difference(pairs: Sequence[Pair]) -> Estimate:
+    return _pooled(pairs, [pair.new - pair.old for pair in pairs], [pair.difference_noise for pair in pairs])
+
+
+def mean_log_ratio(pairs: Sequence[Pair], weights: Sequence[float] | None = None) -> Estimate | None:
+    """The logarithm of the ratio of the means, with each replicate's part in it. None if a side costs nothing.
+
+    With no `weights`, the replicates get those that make it most precise.
+    """
+    used = weights or [pair.samples for pair in pairs]
+    old = means.weighted_mean([pair.old for pair in pairs], used)
+    new = means.weighted_mean([pair.new for pair in pairs], used)
+    if min(old, new) <= 0:
+        return None
+    parts = [math.log(new / old) + pair.new / new - pair.old / old for pair in pairs]
+    estimate = _pooled(pairs, parts, [pair.noise / new**2 for pair in pairs])
+    return estimate._replace(weights=weights) if weights else estimate
 
 
 def typical_log_ratio(pairs: Sequence[Pair]) -> Estimate | None:
     """The same for the typical call, with a process that settled at an odd speed pulled in towards the rest."""
+    if all(pair.logs for pair in pairs):
+        return _typical_launch_log_ratio(pairs)
     values = [pair.typical for pair in pairs if pair.typical is not None]
     if len(values) < len(pairs):
         return None
-    middle, noises = median(values), [pair.typical_noise for pair in pairs]
+    middle, pooled = median(values), median(pair.typical_noise for pair in pairs)
     # Few replicates say too little about their spread for any to be called odd.
     deviation = (
         1.48 * median(abs(each - middle) for each in values) if len(pairs) >= MIN_FOR_OUTLIERS else math.inf
     )
-    limits = [OUTLIER_DEVIATIONS * max(deviation, math.sqrt(median(noises) / pair.samples)) for pair in pairs]
+    limits = [OUTLIER_DEVIATIONS * max(deviation, math.sqrt(pooled / pair.samples)) for pair in pairs]
     pulled = [
         min(max(each, middle - limit), middle + limit) for each, limit in zip(values, limits, strict=True)
     ]
     # A quiet spell counts for more. Part of the noise is pooled, so that luck cannot give one replicate all the weight.
-    pooled = median(noises)
     counts = [
         pair.samples * (1.25 * pooled / (pair.typical_noise + pooled / 4) if pooled else 1) for pair in pairs
     ]
-    return Estimate(pulled, counts, means.split_variance(pulled, counts, pooled))
+    return Estimate.of(pulled, counts, pooled)
 
 
-def typical_launch_log_ratio(pairs: Sequence[Pair]) -> Estimate | None:
+def _typical_launch_log_ratio(pairs: Sequence[Pair]) -> Estimate:
     """The midmean over all replicates' samples. Each launch is a process of its own, and a replicate has too few to trim.
 
     The interval still comes from the replicates: each has its samples' winsorised pull on that midmean.
     """
-    if not all(pair.logs for pair in pairs):
-        return None
     logs = sorted(each for pair in pairs for each in pair.logs)
     cut = len(logs) // 4
     middle = logs[cut : len(logs) - cut]
@@ -88,7 +125,9 @@ def typical_launch_log_ratio(pairs: Sequence[Pair]) -> Estimate | None:
     pulls = [[scale * min(max(each, middle[0]), middle[-1]) for each in pair.logs] for pair in pairs]
     pooled = [each for own in pulls for each in own]
     shift = mean(middle) - mean(pooled)
-    return Estimate.of([mean(own) + shift for own in pulls], pairs, [means.variance(pooled)] * len(pairs))
+    return Estimate.of(
+        [mean(own) + shift for own in pulls], [pair.samples for pair in pairs], means.variance(pooled)
+    )
 
 
 def is_odd_one_out(pair: Pair, others: Sequence[Pair]) -> bool:

@@ -4,9 +4,10 @@ from typing import Literal
 
 from msgspec import Struct
 
+from cyclebench.analysis.summary import Summary
 from cyclebench.model import Benchmark, Figure, Notice
 from cyclebench.model.comparison import DEFAULT_THRESHOLD
-from cyclebench.model.metrics import TIME, Metric
+from cyclebench.model.metrics import CYCLES, TIME, Metric
 from cyclebench.tuning import CLEAN_MARGIN
 
 COLUMNS = (
@@ -98,7 +99,7 @@ class Stack(Struct):
     """Those of the samples that found the thread asleep."""
 
 
-class Readings(Struct, kw_only=True, omit_defaults=True, dict=True):
+class Readings(Struct, kw_only=True, omit_defaults=True):
     """One side in one replicate. A list has an entry for each sample, or is empty. The sides' entries line up."""
 
     calls: int
@@ -145,6 +146,10 @@ class Readings(Struct, kw_only=True, omit_defaults=True, dict=True):
     first_call: str = ""
     """As in `Outcome`."""
     native_call: bool = False
+    is_launched: bool = False
+    """Whether each sample is a launch that reported its own times. Its control is then all zeros."""
+    clean_limit: float | None = None
+    """The canary's limit for an idle core when the replicate ended. None stands for the calibration's."""
     returned: str | None = None
     tally: tuple[str, float] | None = None
     value: float | None = None
@@ -157,7 +162,8 @@ class Side(Struct, kw_only=True):
     interpreted: bool = True
     threaded: bool = False
     form: str = "function"
-    """As in `Provider`."""
+    is_whole_process: bool = False
+    """These two are as in `Provider`."""
 
 
 class Criteria(Struct, frozen=True):
@@ -178,6 +184,9 @@ class RawSamples(Struct, kw_only=True):
     size: int | None = None
     calibration: Calibration
     replicates: list[dict[int, Readings]] = []
+    """The raw readings. The scheduler keeps them only for a profile, or on request."""
+    summaries: list[dict[int, Summary]] = []
+    """What the figures come from. If a runner leaves this empty, the analysis makes it from `replicates`."""
     cycles_scope: Literal["user", "kernel", "both"] | None = None
     why_not_counted: str = "the counter missed some of the work"
     events: dict[str, Literal["user", "kernel", "both"] | None] = {}
@@ -196,6 +205,15 @@ class RawSamples(Struct, kw_only=True):
     @property
     def latency(self) -> bool:
         return self.sides[0].benchmark.mode == "latency"
+
+    @property
+    def judged_series(self) -> tuple[str, ...]:
+        """The series of a summary that a comparison may be judged by."""
+        return ("counted", "estimated") if self.criteria.metric == CYCLES else (self.criteria.metric.name,)
+
+    def summaries_of(self, side: int) -> list[Summary]:
+        failed = self.sides[side].benchmark.status == "failed"
+        return [] if failed else [each[side] for each in self.summaries if side in each]
 
     def of_side(self, side: int) -> list[Readings]:
         failed = self.sides[side].benchmark.status == "failed"

@@ -3,15 +3,15 @@
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from cyclebench.analysis.benchmarks import benchmark_of
+from cyclebench.analysis.benchmarks import asleep_share, benchmark_of
 from cyclebench.analysis.causes import add_causes
 from cyclebench.analysis.exact import compare_exact
 from cyclebench.analysis.fits import fits_of
 from cyclebench.analysis.paired import compare_paired
-from cyclebench.analysis.per_call import costs_of
 from cyclebench.analysis.profiles import add_profile, weigh_sleep
+from cyclebench.analysis.ratios import replicate_weights
 from cyclebench.analysis.raw_samples import RawSamples
-from cyclebench.analysis.select import asleep_share
+from cyclebench.analysis.reduce import summarised
 from cyclebench.model import Benchmark, Comparison, Notice, Result, notices
 
 # A comparison says for itself what it lacks, and what a shared core did to it.
@@ -29,7 +29,12 @@ class Findings(NamedTuple):
 
 def add_recordings(result: Result, recordings: Sequence[RawSamples]) -> list[Findings]:
     """The recordings of one plan."""
-    measured = [[benchmark_of(raw, side) for side in range(len(raw.sides))] for raw in recordings]
+    recordings = [summarised(raw) for raw in recordings]
+    weights = [replicate_weights(raw) for raw in recordings]
+    measured = [
+        [benchmark_of(raw, side, own) for side in range(len(raw.sides))]
+        for raw, own in zip(recordings, weights, strict=True)
+    ]
     # A side that takes no size is in every recording of a sweep, and is listed once.
     found: dict[tuple[int, str, int | None], Benchmark] = {}
     for side in range(max(map(len, measured), default=0)):
@@ -41,10 +46,12 @@ def add_recordings(result: Result, recordings: Sequence[RawSamples]) -> list[Fin
     result.benchmarks += sorted(found.values(), key=lambda each: places[each.id])
     result.fits += fits_of(found.values())
     findings = []
-    for raw, sides in zip(recordings, measured, strict=True):
+    for raw, sides, own in zip(recordings, measured, weights, strict=True):
         compared = (side for side in range(1, len(sides)) if sides[0].samples and sides[side].samples)
-        asleep = [asleep_share(costs_of(raw, side)) if each.ns else 0.0 for side, each in enumerate(sides)]
-        findings.append(Findings(sides, {side: _comparison(raw, sides, side) for side in compared}, asleep))
+        asleep = [asleep_share(raw, side) if each.ns else 0.0 for side, each in enumerate(sides)]
+        findings.append(
+            Findings(sides, {side: _comparison(raw, sides, side, own) for side in compared}, asleep)
+        )
         result.comparisons += findings[-1].comparisons.values()
         if any(each.stacks for replicate in raw.replicates for each in replicate.values()):
             add_profiles(findings[-1], raw)
@@ -83,17 +90,22 @@ def note(findings: Findings, side: int, added: Sequence[Notice]) -> None:
         own += [each for each in added if each not in own]
 
 
-def _comparison(raw: RawSamples, sides: Sequence[Benchmark], side: int) -> Comparison:
+def _comparison(
+    raw: RawSamples, sides: Sequence[Benchmark], side: int, weights: Sequence[float] | None
+) -> Comparison:
     baseline, candidate = sides[0], sides[side]
     exact = baseline.runner == "simulator"
     comparison = (
-        compare_exact(baseline, candidate, raw.size, raw.criteria) if exact else compare_paired(raw, side)
+        compare_exact(baseline, candidate, raw.size, raw.criteria)
+        if exact
+        else compare_paired(raw, side, weights)
     )
     theirs = (each for each in (*baseline.notices, *candidate.notices) if each.code not in _NOT_PASSED_ON)
     comparison.notices = list(dict.fromkeys([*raw.notices, *comparison.notices, *theirs]))
-    if {raw.sides[at].form for at in (0, side)} == {"command"} and len(
-        {baseline.returned, candidate.returned} - {None}
-    ) > 1:
+    if (
+        all(raw.sides[at].is_whole_process for at in (0, side))
+        and len({baseline.returned, candidate.returned} - {None}) > 1
+    ):
         comparison.notices.append(notices.different_statuses(baseline.returned, candidate.returned))
     # The shortest names that tell the sides apart.
     if baseline.side:

@@ -2,7 +2,6 @@
 
 import shutil
 
-from cyclebench.analysis.per_call import costs_of
 from cyclebench.api.noise import noise_checks
 from cyclebench.clock import timebase
 from cyclebench.clock.declared import declared_rates
@@ -74,18 +73,17 @@ def _cycle_checks(cpus: list[int]) -> tuple[list[Check], list[Check]]:
             remedy = "times are still measured; --simulate gives exact counts"
             return [Check("estimated cycles", False, calibration.why_not_estimated, remedy)], []
         (raw,) = runner.record_plan([Task([statement_target("for _ in range(200): pass")], None)], None)
-    workers, limit = costs_of(raw, 0), raw.calibration.clean_limit
+    workers, limit = raw.summaries_of(0), raw.calibration.clean_limit
     if not workers:
         return [Check("workers", False, raw.sides[0].benchmark.error or "", "check this installation")], []
 
     ghz = median(rate for each in workers for rate in each.rates)
     chains = f"a multiply takes {calibration.multiply_cycles} cycles; the core ran at {ghz:.2f} GHz"
     estimates = [Check("estimated cycles", True, chains)]
-    counted = [each for each in workers if len(each.counted) == len(each.estimated) and min(each.counted) > 0]
+    levels = [each.whole.levels for each in workers]
+    counted = [each for each in levels if "counted" in each and each["counted"].typical > 0]
     if counted:
-        ratios = [
-            median(e / c for e, c in zip(each.estimated, each.counted, strict=True)) for each in counted
-        ]
+        ratios = [each["estimated"].typical / each["counted"].typical for each in counted]
         error = figure_of(ratios, "paired")
         detail = f"{format_percent(error.value - 1, signed=True)} against the PMU"
         if error.low is not None and error.high is not None:
@@ -97,7 +95,7 @@ def _cycle_checks(cpus: list[int]) -> tuple[list[Check], list[Check]]:
             Check("estimator's error", close, detail, "" if close else "rely on counted cycles here")
         )
 
-    canaries = [canary for each in workers for canary in each.canary]
+    canaries = [canary for each in workers for canary in each.canaries]
     share = sum(canary <= limit for canary in canaries) / len(canaries)
     detail = f"ours alone in {share:.0%} of {len(canaries)} samples"
     remedy = "a sibling hyperthread is busy; use `compare`, a larger --budget, or a host with dedicated cores"

@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal
 from msgspec import Meta, Struct
 
 from cyclebench.model.display import Displayable
-from cyclebench.model.figure import Count, Figure, Notice
+from cyclebench.model.figure import Allowance, Count, Figure, Notice
 from cyclebench.model.profile import CallStacks, FunctionCost
 
 
@@ -35,6 +35,8 @@ class Samples(Struct, kw_only=True, omit_defaults=True):
     """The timer's step, per call."""
     cpu_ns: float | None = None
     """For one thread that sleeps or waits: the mean time that a call spent on a CPU."""
+    values: dict[str, float] = {}
+    """This worker's own estimate of `ns` and of `cycles`, if it counts. It comes from all its samples."""
     counters: dict[str, list[float]] = {}
     """Each event's own samples, which may come from separate passes."""
 
@@ -67,8 +69,10 @@ class Benchmark(Displayable, kw_only=True):
     cycles: Figure | None = None
     ns: Figure | None = None
     estimator: Literal["midmean", "mean", "median"] = "midmean"
-    """How each worker's kept samples become one value. A figure is the median of those values, or for `mean` their
-    mean, weighted by their calls."""
+    """`midmean` says that the figure is the median of the workers' typical calls, and `mean` that it also counts a
+    minority of slower or faster calls. `median` is for single calls."""
+    allowances: dict[str, list[Allowance]] = {}
+    """For `ns` and `cycles`: the part of the interval that allows for bias. The rest of it is statistical."""
     canary_level: Figure | None = None
     """What the canary reads on an idle core. Its source is `measured`, `remembered` or `published`."""
     counters: dict[str, Count | None] = {}

@@ -5,7 +5,7 @@ from typing import Literal
 from msgspec import Struct
 
 from cyclebench.model.display import Displayable
-from cyclebench.model.figure import Figure, Notice
+from cyclebench.model.figure import Allowance, Figure, Notice
 from cyclebench.model.profile import Cause
 
 Verdict = Literal["slower", "faster", "same", "unresolved"]
@@ -23,13 +23,18 @@ class Comparison(Displayable, kw_only=True):
     difference: Figure | None = None
     """Candidate minus baseline."""
     ratio: Figure | None = None
-    """Candidate over baseline; null when a side cannot be told from an empty body."""
+    """The candidate's figure over the baseline's; null when a side cannot be told from an empty body."""
+    allowances: list[Allowance] = []
+    """The part of the interval of `ratio`, or with none of `difference`, that allows for bias."""
+    mean_ratio: Figure | None = None
+    typical_ratio: Figure | None = None
+    """The ratios of the means and of the typical calls, with their statistical intervals alone."""
     verdict: Verdict = "unresolved"
     estimator: Literal["mean", "median"] = "median"
-    """Whether the estimate is that of all calls, or of the typical call where that gave the verdict sooner."""
+    """Whether the verdict rests on the means, or on the typical calls because they gave it sooner."""
     threshold: float = DEFAULT_THRESHOLD
     confidence: float = 0.95
-    """Of each interval, once corrected for the number of comparisons and for stopping early."""
+    """Of each interval. It is above 95% to make up for the number of comparisons and for stopping early."""
     baseline_name: str = ""
     candidate_name: str = ""
     candidate_side: str | None = None
@@ -43,6 +48,13 @@ class Comparison(Displayable, kw_only=True):
     unexplained: Figure | None = None
     """`difference` less theirs. Null with no profile, or if the metric is not the profile's."""
     notices: list[Notice] = []
+
+    @property
+    def deciding_ratio(self) -> Figure | None:
+        """The ratio that the verdict rests on. It is `ratio`, unless the other estimator gave the verdict."""
+        own = self.mean_ratio if self.estimator == "mean" else self.typical_ratio
+        is_of_means = bool(self.ratio and self.mean_ratio and self.ratio.value == self.mean_ratio.value)
+        return self.ratio if not own or is_of_means == (self.estimator == "mean") else own
 
 
 class Gate(Struct, kw_only=True):

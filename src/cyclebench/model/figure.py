@@ -25,6 +25,14 @@ class Count(Figure, frozen=True):
     scope: Literal["user", "kernel", "both"]
 
 
+class Allowance(Struct, frozen=True):
+    """How far an interval was widened at each end for a possible bias, in the unit of its figure."""
+
+    cause: str
+    below: float
+    above: float
+
+
 class Notice(Struct, frozen=True):
     """Something that bears on a figure, or explains a null, and what to do about it."""
 

@@ -14,6 +14,7 @@ from cyclebench.model import Result
 from cyclebench.model.file import write_atomically
 from cyclebench.sampling.plan import Plan
 from cyclebench.suites import finish_suites
+from cyclebench.switches import raw_samples_folder
 
 
 class Runner(Protocol):
@@ -47,8 +48,8 @@ def record_into(
         count = sum(len(task.sides) - 1 for plan in plans for task in plan)
         criteria = msgspec.structs.replace(criteria, comparisons=max(count, 1))
     for recordings in runner.record(plans, criteria):
-        if folder := os.environ.get("CYCLEBENCH_RAW_SAMPLES"):
-            data = msgspec.json.encode(recordings)
+        if folder := raw_samples_folder():
+            data = msgspec.json.encode([msgspec.structs.replace(each, summaries=[]) for each in recordings])
             with contextlib.suppress(OSError):  # The write says what is wrong.
                 os.makedirs(folder)
             write_atomically(

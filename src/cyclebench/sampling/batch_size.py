@@ -1,4 +1,4 @@
-"""The first replicate's survey of a task: how long each side's batches must be, and whether it runs threads."""
+"""The pilot's survey of a task: how long each side's batches must be, and whether it runs threads."""
 
 import math
 from collections.abc import Mapping, Sequence
@@ -8,7 +8,7 @@ from cyclebench import tuning
 from cyclebench.analysis.raw_samples import Calibration
 from cyclebench.counters.spec import Spec
 from cyclebench.sampling.worker_group import BatchSizes, Taken, WorkerGroup
-from cyclebench.stats.intervals import median_interval
+from cyclebench.stats.intervals import ALPHA, median_interval
 from cyclebench.worker.resources import THREAD_WINDOW_S
 
 MAX_BATCH_NS = 1_000_000
@@ -28,12 +28,12 @@ class Survey(NamedTuple):
     """What one side was seen to do alone."""
 
     loop_ns: float
-    """At the least, since one preemption would end the search far too early."""
+    """The least that a loop took, since one preemption would end the search far too early."""
     setup_ns: float
     """The untimed work for each loop."""
     max_loops: int
     threaded: bool
-    last: Taken
+    has_children: bool
 
 
 def others_share(taken: Taken) -> float:
@@ -56,8 +56,11 @@ def batch_ns(calibration: Calibration, paired: bool) -> float:
 
 async def survey(
     group: WorkerGroup, side: int, target_ns: float, allowance_s: float, counters: Sequence[Spec]
-) -> Survey:
-    """Grow the batch until it is long enough twice running. The first call is not consulted: it may be unlike the rest."""
+) -> tuple[Survey, Taken]:
+    """Grow the batch until it is long enough twice running. Returns the last samples too.
+
+    The first call is not consulted, since it may be unlike the rest.
+    """
     loaded, loops, confirming, host = group.loaded[side], 1, False, group.host
     group.workers.hold_all_but(side)
     while True:
@@ -79,7 +82,7 @@ async def survey(
             or elapsed_s > allowance_s / 4 > TRY_S
         ):
             group.workers.hold_all_but(None)
-            return Survey(loop_ns, setup_ns, most, is_threaded(taken), taken)
+            return Survey(loop_ns, setup_ns, most, is_threaded(taken), taken.has_children), taken
         loops, confirming = (loops, True) if wanted <= 1.3 * loops else (wanted, False)
 
 
@@ -95,21 +98,22 @@ def batch_sizes(surveys: Mapping[int, Survey], target_ns: float, held: bool, lat
             own[other] for other in surveys if surveys[other].loop_ns * SHARED_LOOPS_WITHIN >= each.loop_ns
         )
         loops[side] = min(max(alike), each.max_loops)
-        if (
-            len(surveys) > 1
-            and not held
-            and each.loop_ns <= target_ns * REWARM_SHARE + latency * MAX_REWARMED_NS
-        ):
+        is_short = each.loop_ns <= (MAX_REWARMED_NS if latency else target_ns * REWARM_SHARE)
+        if len(surveys) > 1 and not held and is_short:
             rewarm[side] = math.ceil(loops[side] * REWARM_SHARE)
     round_ns = sum(
         (loops[side] + rewarm.get(side, 0) / 2) * (each.loop_ns + each.setup_ns)
         for side, each in surveys.items()
     )
-    return BatchSizes(loops, round_ns / 1e9 + SAMPLE_OVERHEAD_S * len(loops) * (not latency), rewarm, held)
+    overhead_s = 0.0 if latency else SAMPLE_OVERHEAD_S * len(loops)
+    return BatchSizes(loops, round_ns / 1e9 + overhead_s, rewarm, held)
 
 
 async def with_rewarming(group: WorkerGroup, sizes: BatchSizes, surveys: Mapping[int, Survey]) -> BatchSizes:
-    """An untimed call costs a side with long calls much of its time, so it gets one only if it is slower without."""
+    """Give a side with long calls an untimed call before each turn, but only if it is clearly slower without one.
+
+    Such calls take much of its time, and a rare cost that falls in one of them is not seen.
+    """
     doubtful = [
         side
         for side in sizes.loops
@@ -123,9 +127,10 @@ async def with_rewarming(group: WorkerGroup, sizes: BatchSizes, surveys: Mapping
     for side in doubtful:
         ticks = taken[side].readings.ticks
         interval = median_interval(
-            [cold / max(warm, 1) for cold, warm in zip(ticks[::2], ticks[1::2], strict=False)], 0.2
+            [cold / max(warm, 1) for cold, warm in zip(ticks[::2], ticks[1::2], strict=False)], ALPHA
         )
-        rewarm |= {side: 1} if interval and interval[0] > COLD_PENALTY else {}
+        if interval and interval[0] > COLD_PENALTY:
+            rewarm[side] = 1
     # Sides of like cost are treated alike.
     alike = (side for side in doubtful if any(sizes.loops[other] == sizes.loops[side] for other in rewarm))
     return sizes._replace(rewarm_loops=dict.fromkeys(list(alike), 1) | rewarm)

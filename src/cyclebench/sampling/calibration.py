@@ -31,7 +31,9 @@ class Calibrator:
         debug(f"a multiply takes {self._multiply_cycles} cycles")
         earlier = host.recall() if self._multiply_cycles else Remembered()
         # Only an idle core shows a loop at full speed, and it matters on a shared one.
-        self._loops = {*earlier.loops, *self._seen.loops, *["branch"] * (host.machine.core in BRANCH_A_CYCLE)}
+        self._loops = {*earlier.loops, *self._seen.loops}
+        if host.machine.core in BRANCH_A_CYCLE:
+            self._loops.add("branch")
         # The second best, because one run may have read low.
         self._known = [(level, "remembered") for level in sorted(earlier.levels)[:2][-1:] if level > 0.03]
         self._known += [(level, "published") for level in [canary_ceiling(host.machine.core)] if level]
@@ -47,7 +49,7 @@ class Calibrator:
         if (multiply := median(each[1] for each in host.time_chains(64, 9))) <= 0:
             return "there are no reference chains for this architecture"
         turns = math.ceil(span_ticks / (multiply * _core.CHAIN_LENGTH))
-        deadline_s = host.now_s() + tuning.X86_PATIENCE_S * is_x86
+        deadline_s = host.now_s() + (tuning.X86_PATIENCE_S if is_x86 else 0.0)
         for _ in itertools.takewhile(
             lambda tries: tries < ATTEMPTS or host.now_s() < deadline_s, itertools.count()
         ):
@@ -58,9 +60,8 @@ class Calibrator:
                     (("branch", tuning.BRANCH_ALONE), ("jump", tuning.JUMP_PREDICTED)) if is_x86 else ()
                 )
                 for (name, cycles), ticks in zip(full_speeds, loops, strict=False):
-                    self._seen.loops += [name] * (
-                        quantile(sorted(ticks), 0.9) <= cycles * median(multiplies) / latency
-                    )
+                    if quantile(sorted(ticks), 0.9) <= cycles * median(multiplies) / latency:
+                        self._seen.loops.append(name)
                 return ""
         return "the reference chains do not take whole numbers of cycles, as under an emulator or on a very busy core"
 
@@ -84,7 +85,7 @@ class Calibrator:
         ) / tuning.JUMP_UNPREDICTED
 
     def observe(self, canaries: Sequence[float]) -> None:
-        self._canaries += canaries[:: math.ceil(len(canaries) / OBSERVED_SAMPLES) or 1]
+        self._canaries += canaries
         if len(self._canaries) >= LEVEL_MIN_SAMPLES:
             self._canaries.sort()
             self._seen.levels = [round(quantile(self._canaries, tuning.LEVEL_SHARE), 4)]

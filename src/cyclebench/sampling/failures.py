@@ -5,26 +5,31 @@ from collections.abc import Sequence
 from cyclebench.model import notices
 from cyclebench.sampling.host import Failure
 from cyclebench.sampling.measurement import Measurement
+from cyclebench.sampling.pilot import Contradiction
 from cyclebench.sampling.plan import SMALLER_TIMED_OUT
 from cyclebench.text import clean_text
 
 
 def blame(failure: Failure, measurement: Measurement, plan: Sequence[Measurement], can_part: bool) -> None:
-    """Fail the side, unless it may only have met another, as at a lock or a port. Then the sides are tried apart."""
-    error, side, is_first = failure.text(), failure.side or 0, not measurement.raw.replicates
+    """Fail the side. If it may only have met another, as at a lock or a port, raise Contradiction to try them apart."""
+    error, side, is_first = failure.text(), failure.side or 0, not measurement.replicates
+    known = measurement.known
     # A test's fixtures can also meet as they are used, or torn down.
     may_clash = failure.while_loading or measurement.task.in_suite
     met_another = failure.while_others_wait or (may_clash and is_first and len(measurement.sides()) > 1)
-    if met_another and can_part and measurement.loading != "apart":
+    if met_another and can_part and known.loading != "apart":
         cause = "one waited for the other" if failure.timed_out else clean_text(failure.raised.cause)
-        measurement.load_again("apart", notices.one_after_the_other(cause))
-        measurement.waited_to_load = failure.timed_out and failure.while_loading
-        return
+        apart = known._replace(
+            loading="apart",
+            why_apart=notices.one_after_the_other(cause),
+            waited_to_load=failure.timed_out and failure.while_loading,
+        )
+        raise Contradiction("the sides may be in each other's way", apart)
     measurement.fail(side, error)
-    if is_first and measurement.loading == "apart" and not measurement.task.apart:
-        measurement.load_again("together")  # It fails alone too.
     for later in plan if failure.timed_out else ():
         # Each larger size would cost another timeout.
         is_same = later.task.sides[side] is measurement.task.sides[side]
         if is_same and (later.task.size or 0) > (measurement.task.size or 0):
             later.fail(side, SMALLER_TIMED_OUT)
+    if is_first and known.loading == "apart" and not measurement.task.apart:
+        raise Contradiction("the side fails alone too", known.loaded("together"))

@@ -2,54 +2,52 @@
 
 from cyclebench.analysis.raw_samples import Readings
 from cyclebench.sampling import passes, profile_pass
-from cyclebench.sampling.batch_size import is_threaded, others_share
 from cyclebench.sampling.measurement import Measurement
-from cyclebench.sampling.survey import HELD_SHARE
+from cyclebench.sampling.pilot import Pilot
+from cyclebench.sampling.plan import Task
 from cyclebench.sampling.worker_group import BatchSizes, Taken, WorkerGroup
-from cyclebench.stats.location import mean
+
+
+def _rounds(task: Task) -> tuple[int, int, int]:
+    """The calls in a round, the untimed rounds and the timed rounds of the side that has the fewest timed ones."""
+    return min((each.rounds for each in task.sides if each.rounds), key=lambda rounds: rounds[2])
+
+
+def pilot_of(measurement: Measurement) -> Pilot:
+    """No call may be made beyond those that the test names, so nothing is surveyed."""
+    task, threaded = measurement.task, measurement.known.threaded
+    if task.sides[0].value_unit:
+        return Pilot(BatchSizes({}))
+    loops = {side: (task.sides[side].rounds or _rounds(task))[0] for side in measurement.sides()}
+    return Pilot(BatchSizes(loops, held=bool(threaded)), threaded=frozenset(filter(threaded.get, threaded)))
 
 
 async def take_fixed(
     group: WorkerGroup, measurement: Measurement, counted: passes.Passes
 ) -> dict[int, Taken]:
-    """No call is made beyond those that the test names, so there is no survey, warm-up or pass for events."""
-    targets, held = measurement.task.sides, bool(measurement.sizes and measurement.sizes.held)
-    if targets[0].value_unit:
-        measurement.sizes = BatchSizes({})
+    """The test's own rounds, with no warm-up of ours and no pass for events."""
+    task = measurement.task
+    if task.sides[0].value_unit:
         return {
             side: Taken(Readings(calls=1, value=each.value), [], 0, False)
             for side, each in group.loaded.items()
         }
-    round_s = measurement.sizes.round_s if measurement.sizes else 0.0
-    named = min((each.rounds for each in targets if each.rounds), key=lambda rounds: rounds[2])
-    counts = {side: targets[side].rounds or named for side in group.loaded}
-    sizes = measurement.sizes = BatchSizes({side: each[0] for side, each in counts.items()}, held=held)
-    if not held:
+    sizes = measurement.sizes.only(group.loaded)
+    # The first replicate is never pinned. A pool that is sized by the CPUs that it may use would start no threads,
+    # and nothing would then show that it must not be pinned.
+    if measurement.replicates and not sizes.held:
         group.pin()
-    for side, (calls, untimed, _) in counts.items():
-        if untimed:
+    for side, calls in sizes.loops.items():
+        if untimed := (task.sides[side].rounds or _rounds(task))[1]:
             await group.sample(BatchSizes({side: calls}), untimed)
+    rounds = _rounds(task)[2]
     if counted.profile:
-        taken = await profile_pass.take_rounds(group, measurement, sizes._replace(round_s=round_s), named[2])
+        taken = await profile_pass.take_rounds(group, measurement, sizes, rounds)
     else:
-        taken = await group.sample(sizes, named[2], stir_turns=int(len(targets) > 1), counters=counted.cycles)
-    for side, each in taken.items():
-        group.calibrator.observe(
-            passes.costs(group, measurement, side, passes.with_cycles(each).readings).canary
+        stir_turns = int(len(task.sides) > 1)
+        taken = await group.sample(
+            sizes._replace(round_s=0.0), rounds, stir_turns=stir_turns, counters=counted.cycles
         )
-    round_ticks = sum(mean(each.readings.ticks) for each in taken.values())
-    measurement.sizes = sizes._replace(round_s=round_ticks / group.calibrator.hz)
-    return taken
-
-
-def confirm(measurement: Measurement, taken: dict[int, Taken]) -> bool:
-    """Whether these samples stand. If they show threads, the task starts again, unpinned."""
-    assert measurement.sizes
-    is_shared = any(each.has_children or others_share(each) > HELD_SHARE for each in taken.values())
-    if measurement.sizes.held or not is_shared:
-        return True
     for side, each in taken.items():
-        measurement.raw.sides[side].threaded = is_threaded(each)
-    measurement.sizes = measurement.sizes._replace(held=True)
-    measurement.start_again()
-    return False
+        passes.observe(group, measurement, side, passes.with_cycles(each).readings)
+    return taken

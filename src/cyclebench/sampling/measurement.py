@@ -1,46 +1,62 @@
-"""Everything that is known so far about one task."""
+"""How far one task has got."""
 
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import NamedTuple
 
 from cyclebench.analysis.raw_samples import RawSamples, Readings
-from cyclebench.model import Notice
-from cyclebench.sampling.batch_size import Survey
-from cyclebench.sampling.plan import Task
+from cyclebench.model import Notice, notices
+from cyclebench.sampling.pilot import Known, Pilot
+from cyclebench.sampling.plan import Task, may_be_learnt
 from cyclebench.sampling.worker_group import BatchSizes
 from cyclebench.worker.messages import Profiled
 
-Loading = Literal["together", "patiently", "apart"]
+
+class Look(NamedTuple):
+    """A goal's answer to whether a task may stop."""
+
+    is_reached: bool
+    next_s: float = 0.0
+    """If this look spent some of a comparison's error rate: the earliest time for the next."""
+    has_tripped: bool = False
+    """Whether a comparison is past a gate's limit."""
 
 
 @dataclass
 class Measurement:
     task: Task
     raw: RawSamples
-    surveys: dict[int, Survey] = field(default_factory=dict)
-    sizes: BatchSizes | None = None
-    loading: Loading = "together"
-    """Sides that cannot be loaded at once run `apart`, one after the other. One that is merely slow is waited for."""
-    waited_to_load: bool = False
-    """Whether they are apart because one took long to load beside the others."""
+    known: Known
+    pilot: Pilot | None = None
+    attempt: int = 0
+    """The number of times that it has started again. A replicate from an earlier attempt is discarded."""
     start_s: float = 0.0
     """What a replicate costs beside its samples."""
-    long_replicate: Literal["wanted", "running", "done", "all"] = "wanted"
-    """One replicate makes many calls, to meet a cost that comes only once in thousands."""
-    long_s: float = 0.0
+    round_s: float = 0.0
+    """What a sample of each side took in the latest replicate, with all that goes with it."""
+    long_is_running: bool = False
+    long_s: float | None = None
+    """The length of the long replicate once it has ended. It is there to meet a cost in one call of thousands."""
     next_look_s: float = 0.0
+    has_tripped: bool = False
+    can_retry: bool = False
+    """Whether workers that sampled on a shared core stay alive to try again."""
     profiled: dict[int, list[tuple[Readings, Profiled]]] = field(default_factory=dict)
     """By side. The frames are named once all are in."""
-    wants_varied: dict[int, bool] = field(default_factory=dict)
-    """For each side that `--inputs auto` has tried out."""
-    trying: tuple[int, str] | None = None
-    """The side and the policy, while it does."""
-    needs_same: bool = False
-    is_varied: bool = False
     done: bool = False
 
+    @property
+    def replicates(self) -> int:
+        return len(self.raw.summaries)
+
+    @property
+    def sizes(self) -> BatchSizes:
+        """The pilot's sizes for the sides that are left, at the latest pace."""
+        assert self.pilot
+        loops = {side: count for side, count in self.pilot.sizes.loops.items() if side in self.sides()}
+        return self.pilot.sizes._replace(loops=loops, round_s=self.round_s)
+
     def sides(self) -> list[int]:
-        """Those that can still be measured."""
+        """The sides that can still be measured."""
         return [
             side
             for side, each in enumerate(self.task.sides)
@@ -50,19 +66,33 @@ class Measurement:
     def fail(self, side: int, error: str) -> None:
         benchmark = self.raw.sides[side].benchmark
         benchmark.status, benchmark.error = "failed", benchmark.error or error
-        if self.sizes:
-            loops = {each: count for each, count in self.sizes.loops.items() if each != side}
-            self.sizes = self.sizes._replace(loops=loops)
 
     def note(self, side: int, notice: Notice) -> None:
         if notice not in self.raw.sides[side].benchmark.notices:
             self.raw.sides[side].benchmark.notices.append(notice)
 
-    def start_again(self) -> None:
-        """The replicates so far were taken in a way that has proved wrong."""
-        self.raw.replicates, self.long_replicate, self.next_look_s = [], "wanted", 0
+    def begin(self, pilot: Pilot) -> None:
+        """Adopt a pilot, and put what it found in the recording."""
+        self.pilot, self.round_s = pilot, pilot.sizes.round_s
+        for side, each in enumerate(self.raw.sides):
+            each.threaded = side in pilot.threaded
+        for side, trial in pilot.inputs.items():
+            self.raw.sides[side].benchmark.inputs = "varied" if pilot.is_varied else "same"
+            if trial.notice:
+                self.note(side, trial.notice)
+            if pilot.is_varied and may_be_learnt(self.task.sides[side].with_inputs("varied"), self.task.size):
+                self.note(side, notices.REPEATED_INPUT)
 
-    def load_again(self, loading: Loading, *notices: Notice) -> None:
-        self.start_again()
-        self.loading, self.waited_to_load, self.raw.notices = loading, False, [*self.task.notices, *notices]
-        self.surveys, self.sizes = {}, None
+    def start_again(self, known: Known) -> None:
+        """Discard the pilot and the replicates. The error rate that earlier looks spent stays spent."""
+        self.known, self.pilot, self.attempt = known, None, self.attempt + 1
+        self.long_is_running, self.long_s, self.next_look_s = False, None, 0.0
+        self.raw.replicates, self.raw.summaries = [], []
+        self.raw.notices = [*self.task.notices, *filter(None, [known.why_apart])]
+
+    def record(self, look: Look) -> None:
+        self.done = look.is_reached
+        self.has_tripped |= look.has_tripped
+        if look.next_s:
+            self.next_look_s, self.raw.stopped_early = look.next_s, look.is_reached
+            self.raw.looks_before += not look.is_reached

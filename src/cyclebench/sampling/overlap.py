@@ -2,8 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 
-from cyclebench.analysis.per_call import per_call
-from cyclebench.analysis.raw_samples import RawSamples, Readings
+from cyclebench.analysis.summary import Summary
 from cyclebench.sampling.host import Machine
 from cyclebench.sampling.plan import MAX_SIDES
 from cyclebench.stats.location import median
@@ -58,18 +57,13 @@ class Overlap:
                 self.forbid()
         self._most = max(min(self._most, int(MEMORY_SHARE * self._memory_bytes / resident_bytes)), 1)
 
-    def add(
-        self, raw: RawSamples, replicate: dict[int, Readings], reports: Iterable[Reported], alone: bool
-    ) -> None:
+    def add(self, summaries: Iterable[Summary], reports: Iterable[Reported], alone: bool) -> None:
         """A replicate of the plan's last task, which in a sweep is the largest."""
         if self.needs_watching:
             self._clear(reports)
         if self.is_serial:
             return
-        costs = (per_call(each, raw.calibration, raw.latency) for each in replicate.values())
-        (self._alone if alone else self._beside).append(
-            [median((each.estimated or each.ns)[-64:]) + each.overhead_ns for each in costs]
-        )
+        (self._alone if alone else self._beside).append(list(map(_cost, summaries)))
 
     @property
     def is_in_doubt(self) -> bool:
@@ -83,6 +77,12 @@ class Overlap:
     @property
     def disagrees(self) -> bool:
         return self.is_in_doubt and len(self._alone) >= ALONE_TO_CONFIRM
+
+
+def _cost(summary: Summary) -> float:
+    """The typical call with its loop, so that an empty body does not seem to vary by a large share."""
+    levels = summary.whole.levels
+    return levels.get("estimated", levels["ns"]).typical + (summary.stored.overhead_ns or 0)
 
 
 def _costs_more(beside: Sequence[float], alone: Sequence[float]) -> bool:

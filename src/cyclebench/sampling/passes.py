@@ -4,20 +4,25 @@ import math
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from cyclebench.analysis.per_call import Costs, per_call
-from cyclebench.analysis.raw_samples import Readings
+from cyclebench.analysis.raw_samples import COLUMNS, Readings
 from cyclebench.analysis.select import MAX_ASLEEP_SHARE
 from cyclebench.counters.spec import Spec
 from cyclebench.model import notices
 from cyclebench.sampling import allocation_pass
+from cyclebench.sampling.batch_size import SAMPLE_OVERHEAD_S
+from cyclebench.sampling.calibration import OBSERVED_SAMPLES
 from cyclebench.sampling.measurement import Measurement
 from cyclebench.sampling.stopping.goal import Effort
 from cyclebench.sampling.worker_group import BatchSizes, Taken, WorkerGroup, joined
+from cyclebench.stats.location import mean
 from cyclebench.worker.messages import Report, Reported
 
 MIN_SAMPLES, RETRY_SAMPLES, CLEAN_SAMPLES, EVENT_SAMPLES = 8, 48, 16, 16
 MAX_WARMED_S = 0.004
-SPIN_SHARE, MAX_SPIN_S = 0.5, 0.001
+SPIN_SHARE, MAX_SPIN_S = 0.5, 0.02
 STIR_S = 0.001  # See csrc/py/heap.h.
 TRIALS_PER_REQUEST, TRIALS_PER_PROBE, SHARED_PROBE_ROUND_S = 4096, 16, 2e-5
 
@@ -48,7 +53,8 @@ def samples_for(sizes: BatchSizes, duration_s: float) -> int:
 
 def set_up_s(measurement: Measurement, sizes: BatchSizes) -> float:
     """The part of a round that goes to untimed set-up."""
-    return sum(measurement.surveys[side].setup_ns * loops for side, loops in sizes.loops.items()) / 1e9
+    assert measurement.pilot
+    return sum(measurement.pilot.surveys[side].setup_ns * loops for side, loops in sizes.loops.items()) / 1e9
 
 
 def needs_warm_up(measurement: Measurement, sizes: BatchSizes) -> bool:
@@ -62,14 +68,15 @@ async def take_samples(
 ) -> dict[int, Taken]:
     """The timed samples of each side in `sizes`."""
     # The warm-up comes in the same request as the samples, since a pause would undo it.
-    is_short = needs_warm_up(measurement, sizes)
-    warm_up_s = max(each.warm_up_s for each in group.loaded.values()) * is_short
-    # Sides that take turns warm the core for each other.
-    warm_up_s /= len(sizes.loops)
+    warm_up_s = 0.0
+    if needs_warm_up(measurement, sizes):
+        # Sides that take turns warm the core for each other.
+        warm_up_s = max(each.warm_up_s for each in group.loaded.values()) / len(sizes.loops)
     deadline_s, taken = group.host.now_s() + effort.duration_s + effort.patience_s, dict[int, Taken]()
     # Interrupts cancel in a comparison. For a lone figure, they must be told from the body's own rare costs.
+    assert measurement.pilot
     spin_s = (
-        min(SPIN_SHARE * measurement.surveys[0].loop_ns * sizes.loops[0] / 1e9, MAX_SPIN_S)
+        min(SPIN_SHARE * measurement.pilot.surveys[0].loop_ns * sizes.loops[0] / 1e9, MAX_SPIN_S)
         if len(measurement.task.sides) == 1 and not effort.trials
         else 0.0
     )
@@ -92,7 +99,7 @@ async def take_samples(
             search=search,
         )
         for side, each in more.items():
-            group.calibrator.observe(costs(group, measurement, side, with_cycles(each).readings).canary)
+            observe(group, measurement, side, with_cycles(each).readings)
             taken[side] = (
                 each._replace(readings=joined(taken[side].readings, each.readings)) if side in taken else each
             )
@@ -118,6 +125,30 @@ async def take_samples(
 def costs(group: WorkerGroup, measurement: Measurement, side: int, readings: Readings) -> Costs:
     raw = measurement.raw
     return per_call(readings, group.calibrator.calibration, raw.latency, raw.sides[side].threaded)
+
+
+def observe(group: WorkerGroup, measurement: Measurement, side: int, readings: Readings) -> None:
+    """Show the calibrator the canaries of some evenly spaced samples."""
+    step = math.ceil(len(readings.ticks) / OBSERVED_SAMPLES)
+    thinned = replace(readings, cycles=None, **{name: getattr(readings, name)[::step] for name in COLUMNS})
+    group.calibrator.observe(costs(group, measurement, side, thinned).canary)
+
+
+def round_s_of(measurement: Measurement, taken: Mapping[int, Taken]) -> float:
+    """What a sample of each side took, with all that goes with it."""
+    assert measurement.pilot
+    sizes, ticks, untimed_s = measurement.pilot.sizes, 0.0, 0.0
+    for side, (readings, *_) in taken.items():
+        if readings.ticks:
+            ticks += mean(readings.ticks) * (1 + sizes.rewarm_loops.get(side, 0) / sizes.loops[side] / 2)
+            ticks += sum(
+                mean(each)
+                for each in (readings.overhead_ticks, readings.empty_ticks, readings.spin_ticks)
+                if each
+            )
+        if survey := measurement.pilot.surveys.get(side):
+            untimed_s += survey.setup_ns * sizes.loops[side] / 1e9 + SAMPLE_OVERHEAD_S
+    return ticks / measurement.raw.calibration.hz + untimed_s
 
 
 async def count_events(

@@ -155,7 +155,15 @@ def blank_side(task: Task, side: int, latency: bool) -> Side:
         notices=[*target.notices, *([notices.unavailable(target.absent)] if target.absent else [])],
         disassembly=list(target.disassembly),
     )
-    benchmark.notices += [notices.REPEATED_INPUT] * may_be_learnt(target, size)
-    benchmark.info |= {"parameters": dict(target.swept)} if target.swept else {}
-    benchmark.info |= {"value_unit": target.value_unit} if target.value_unit else {}
-    return Side(benchmark=benchmark, interpreted=target.provider.interpreted, form=target.provider.form)
+    if may_be_learnt(target, size):
+        benchmark.notices.append(notices.REPEATED_INPUT)
+    if target.swept:
+        benchmark.info["parameters"] = dict(target.swept)
+    if target.value_unit:
+        benchmark.info["value_unit"] = target.value_unit
+    return Side(
+        benchmark=benchmark,
+        interpreted=target.provider.interpreted,
+        form=target.provider.form,
+        is_whole_process=target.provider.is_whole_process,
+    )

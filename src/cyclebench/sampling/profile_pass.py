@@ -30,12 +30,12 @@ async def take_profile(
         sizes,
         max(round(duration_s / sizes.round_s / per_turn), 1) * per_turn,
         1.5 * duration_s,
-        warm_up_s=max(each.warm_up_s for each in group.loaded.values()) * is_quick,
+        warm_up_s=max(each.warm_up_s for each in group.loaded.values()) if is_quick else 0.0,
         per_turn=per_turn,
         profile_period_ns=_period_ns(max(sizes.round_s, duration_s)),
     )
     for side, loops in sizes.loops.items():
-        if _is_python(measurement, side) and (is_quick or not measurement.raw.replicates):
+        if _is_python(measurement, side) and (is_quick or not measurement.replicates):
             limit_s = NAMING_SHARE * duration_s / len(sizes.loops)
             await group.sample(BatchSizes({side: loops}), 1000, limit_s, names_calls=True)
     return await _kept(group, measurement, taken)
@@ -45,7 +45,7 @@ async def take_rounds(
     group: WorkerGroup, measurement: Measurement, sizes: BatchSizes, rounds: int
 ) -> dict[int, Taken]:
     """A test that fixes its calls has none to spare, so its first replicate only names what they call."""
-    is_first = not measurement.raw.replicates
+    is_first = not measurement.replicates
     period_ns = 0 if is_first else _period_ns(rounds * sizes.round_s)
     taken = await group.sample(sizes, rounds, names_calls=is_first, profile_period_ns=period_ns)
     return await _kept(group, measurement, taken)

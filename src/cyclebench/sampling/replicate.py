@@ -1,19 +1,23 @@
-"""Takes a plan's replicates: starts their workers, and has them load and sample each task."""
+"""Takes a plan's replicates: starts their workers, and has them load, pilot and sample each task."""
 
+import sys
 from dataclasses import dataclass, field
 
+from cyclebench.analysis.cost import has_idle_core
 from cyclebench.analysis.raw_samples import Readings
-from cyclebench.analysis.select import clean_samples, is_judged_by_canary
+from cyclebench.analysis.reduce import summarise
 from cyclebench.model import notices
-from cyclebench.sampling import fixed, input_policy, passes, profile_pass, survey, usage
+from cyclebench.sampling import fixed, input_policy, passes, piloting, profile_pass, usage
+from cyclebench.sampling.batch_size import Survey
 from cyclebench.sampling.failures import blame
 from cyclebench.sampling.host import Failure
 from cyclebench.sampling.measurement import Measurement
 from cyclebench.sampling.overlap import Overlap
+from cyclebench.sampling.pilot import Contradiction, Pilot, is_varied
 from cyclebench.sampling.stopping.goal import Effort, Goal
 from cyclebench.sampling.stopping.precision import Precision
-from cyclebench.sampling.worker_group import LOCK_PATIENCE_S, Rig, Taken, WorkerGroup, joined
-from cyclebench.switches import debug
+from cyclebench.sampling.worker_group import LOCK_PATIENCE_S, Rig, Taken, WorkerGroup
+from cyclebench.switches import debug, raw_samples_folder
 from cyclebench.worker.messages import Reported
 
 MAX_IDLE_BYTES = 128 << 20
@@ -31,6 +35,10 @@ class Job:
     tasks: int = 1
     shared_start_s: float = 0.0
     """Each task's share of the time that a suite took to start."""
+
+    async def unload(self) -> None:
+        if self.group:
+            await self.group.unload()
 
     async def finish(self) -> None:
         if self.group:
@@ -50,10 +58,19 @@ class _Visit:
     measurement: Measurement
     is_last: bool
     start_s: float
+    attempt: int
+    sides: list[int]
     sampling_s: float = 0.0
     effort: Effort | None = None
     taken: dict[int, Taken] = field(default_factory=dict)
     reports: list[Reported] = field(default_factory=list)
+    surveyed: dict[int, Taken] = field(default_factory=dict)
+    """The pilot's last samples, if it ran in the workers that are still loaded."""
+
+    @property
+    def is_current(self) -> bool:
+        """False if the task has since started again, or lost a side, through another replicate."""
+        return self.attempt == self.measurement.attempt and self.sides == self.measurement.sides()
 
 
 class Replicates:
@@ -64,15 +81,12 @@ class Replicates:
         why_in_caller = rig.settings.why_not_fork or self._host.why_not_fork() if is_live else None
         self._in_caller, self._series = bool(why_in_caller), object()
         is_serial = rig.settings.trials or self._in_caller or plan[0].task.is_fixed
-        jobs = (
-            1
-            if is_serial
-            else rig.settings.jobs
-            or (1 if plan[0].task.in_suite or any(each.provider.launches for each in targets) else None)
-        )
+        usual_jobs = None if all(each.provider.may_overlap for each in targets) else 1
+        jobs = 1 if is_serial else rig.settings.jobs or usual_jobs
+        self._keeps_readings = counted.profile or bool(raw_samples_folder())
         self.overlap = Overlap(self._host.machine, jobs, len(targets))
-        self._retrying: list[tuple[WorkerGroup, dict[int, Readings]]] = []
-        """Those that sampled on a shared core. Kept alive to retry, because quiet periods are shorter than start-up."""
+        self._retrying: list[tuple[WorkerGroup, int]] = []
+        """Workers that found no idle core, each with its replicate's number. Idle spells are shorter than start-up."""
         for each in plan:
             for side, target in enumerate(each.task.sides):
                 if why_in_caller:
@@ -89,11 +103,12 @@ class Replicates:
             self._retrying.pop()[0].workers.close()
 
     def _will_retry(self) -> bool:
-        return bool(self._retrying) and len(self._plan[0].raw.replicates) >= Precision.WANTED
+        return bool(self._retrying) and self._plan[0].replicates >= Precision.WANTED
 
     def least_cost_s(self, wanted: list[Measurement]) -> float:
-        starts = not self._will_retry()
-        return sum(each.start_s * starts + each.sizes.round_s for each in wanted if each.sizes)
+        if self._will_retry():
+            return sum(each.round_s for each in wanted)
+        return sum(each.start_s + each.round_s for each in wanted if each.pilot)
 
     async def take(self, wanted: list[Measurement], job: Job) -> None:
         """Give each task one more replicate. They share their workers for as long as those live."""
@@ -101,48 +116,98 @@ class Replicates:
         try:
             for measurement in wanted:
                 if measurement.sides() and not measurement.done:
+                    is_last, sides = measurement is wanted[-1], measurement.sides()
                     await self._attempt(
-                        _Visit(measurement, measurement is wanted[-1], self._host.now_s()), job
+                        _Visit(measurement, is_last, self._host.now_s(), measurement.attempt, sides), job
                     )
             await job.finish()
         finally:
             job.end_workers()
 
     async def _attempt(self, visit: _Visit, job: Job) -> None:
+        """This is the one place where a task goes back to its pilot."""
+        try:
+            await self._visit_or_blame(visit, job)
+        except Contradiction as contradiction:
+            debug(f"piloting again: {contradiction}")
+            if visit.attempt == visit.measurement.attempt:
+                self.close()
+                visit.measurement.start_again(contradiction.known)
+
+    async def _visit_or_blame(self, visit: _Visit, job: Job) -> None:
         try:
             await (self._retry(visit.measurement, job) if self._will_retry() else self._visit(visit, job))
         except Failure as failure:
             debug(f"side {failure.side} failed: {failure}")
             job.end_workers()
-            if visit.measurement.long_replicate == "running":
-                visit.measurement.long_replicate = "wanted"
-            if input_policy.excuse(failure, visit.measurement):
-                return
             if failure.while_loading and not job.is_alone:
                 self.overlap.forbid()  # It may only have met another replicate.
             else:
                 blame(failure, visit.measurement, self._plan, not self._in_caller)
+        finally:
+            if visit.effort and visit.effort.is_long:
+                visit.measurement.long_is_running = False
 
     async def _visit(self, visit: _Visit, job: Job) -> None:
-        measurement = visit.measurement
-        replicates, sides = measurement.raw.replicates, measurement.sides()
-        apart = [[side] for side in self._rig.random.sample(sides, len(sides))]
-        for part in apart if measurement.loading == "apart" else [sides]:
-            group = await self._load(visit, job, part)
-            if replicates is not measurement.raw.replicates or sides != measurement.sides():
-                await group.unload()
-                return  # The task has started again, or lost a side.
-            await (self._sample_fixed if measurement.task.is_fixed else self._sample)(visit, group)
-            await group.unload()
+        measurement, parts = visit.measurement, [visit.sides]
+        if measurement.known.loading == "apart":
+            parts = [[side] for side in self._rig.random.sample(visit.sides, len(visit.sides))]
+        if not measurement.pilot:
+            pilot = await self._pilot(visit, job, parts)
+            if measurement.pilot or not visit.is_current:  # Another replicate's pilot came first.
+                await job.unload()
+                return
+            debug(f"{pilot.sizes}")
+            measurement.begin(pilot)
+        for part in parts:
+            group = job.group if job.group and visit.surveyed else await self._load(visit, job, part)
+            if visit.is_current:
+                await (self._sample_fixed if measurement.task.is_fixed else self._sample)(visit, group)
+            await job.unload()
+            if not visit.is_current:
+                return
         start_s = max(self._host.now_s() - visit.start_s - visit.sampling_s, 0)
         measurement.start_s = (measurement.start_s + start_s) / 2
-        is_wanted = replicates is measurement.raw.replicates and not measurement.done
-        if is_wanted and (fixed if measurement.task.is_fixed else survey).confirm(measurement, visit.taken):
+        if not measurement.done:
+            self._check(visit)
             self._add(visit, job)
+            piloting.check_lengths(measurement)
+
+    async def _pilot(self, visit: _Visit, job: Job, parts: list[list[int]]) -> Pilot:
+        """Survey every side. If they load together, their workers stay loaded for the first replicate."""
+        measurement, allowance_s = visit.measurement, self._goal.allowance_s
+        if measurement.task.is_fixed:
+            return fixed.pilot_of(measurement)
+        known, surveys = measurement.known, dict[int, Survey]()
+        for part in parts:
+            await job.unload()
+            group = await self._load(visit, job, part)
+            was_varied, loaded_s = is_varied(known.inputs), self._host.now_s()
+            try:
+                known = known._replace(inputs=await input_policy.try_out(group, measurement.task, known))
+                if surveys and is_varied(known.inputs) != was_varied:
+                    raise Contradiction("an earlier side was surveyed on other inputs", known)
+            except Contradiction:
+                job.end_workers()
+                raise
+            await input_policy.use(group, known.inputs, is_varied(known.inputs))
+            found, visit.surveyed = await piloting.survey_loaded(
+                group, measurement, allowance_s, self._passes.cycles
+            )
+            surveys |= found
+            visit.sampling_s += self._host.now_s() - loaded_s
+        measurement.start_s = self._host.now_s() - visit.start_s - visit.sampling_s
+        surveyed_s = self._host.now_s()
+        pilot = await piloting.pilot_from(group, measurement, surveys, known.inputs, allowance_s)
+        visit.sampling_s += self._host.now_s() - surveyed_s
+        if len(parts) > 1:
+            await job.unload()
+            visit.surveyed, visit.start_s, visit.sampling_s = {}, self._host.now_s(), 0.0
+        return pilot
 
     async def _load(self, visit: _Visit, job: Job, sides: list[int]) -> WorkerGroup:
-        measurement, task = visit.measurement, visit.measurement.task
-        may_clash = measurement.loading == "together" and not measurement.raw.replicates
+        measurement, task, known = visit.measurement, visit.measurement.task, visit.measurement.known
+        may_clash = known.loading == "together" and not measurement.replicates
         patience_s, start_s = LOCK_PATIENCE_S if may_clash else None, self._host.now_s()
         if not job.group or set(job.group.loaded) != set(sides):
             await job.finish()
@@ -154,15 +219,18 @@ class Replicates:
             self._start_s -= workers.earlier_s
             visit.start_s -= workers.earlier_s
             await job.group.start_suites(task, sides, patience_s)
-            if task.in_suite and measurement.loading != "apart":
+            if task.in_suite and known.loading != "apart":
                 job.shared_start_s = (self._host.now_s() - start_s) / job.tasks
                 visit.start_s += job.shared_start_s * job.tasks
         visit.start_s -= job.shared_start_s
-        needs_quiet = not measurement.sizes or (len(sides) > 1 and not measurement.sizes.held)
-        await job.group.load(task, sides, QUIET_S * needs_quiet, patience_s)
-        if measurement.waited_to_load and self._host.now_s() - start_s > LOCK_PATIENCE_S:
-            measurement.load_again("patiently")  # It is as slow alone.
-        await input_policy.apply(job.group, measurement)
+        pilot = measurement.pilot
+        needs_quiet = not pilot or not measurement.replicates or (len(sides) > 1 and not pilot.sizes.held)
+        await job.group.load(task, sides, QUIET_S if needs_quiet else 0.0, patience_s)
+        if known.waited_to_load and self._host.now_s() - start_s > LOCK_PATIENCE_S:
+            await job.unload()
+            raise Contradiction("a side is as slow to load alone", known.loaded("patiently"))
+        if pilot:
+            await input_policy.use(job.group, pilot.inputs, pilot.is_varied)
         return job.group
 
     async def _sample_fixed(self, visit: _Visit, group: WorkerGroup) -> None:
@@ -173,29 +241,24 @@ class Replicates:
             visit.reports.append(await passes.report(group, visit.measurement, side, each.readings))
 
     async def _sample(self, visit: _Visit, group: WorkerGroup) -> None:
-        measurement, loaded_s, allowance_s = visit.measurement, self._host.now_s(), self._goal.allowance_s
-        if is_new := any(side not in measurement.surveys for side in group.loaded):
-            measurement.start_s = loaded_s - visit.start_s
-            await survey.survey_loaded(group, measurement, allowance_s, self._passes.cycles)
-        assert measurement.sizes
-        sizes = measurement.sizes._replace(
-            loops={side: measurement.sizes.loops[side] for side in group.loaded}
-        )
-        if sizes.held or measurement.loading == "apart":
+        measurement, loaded_s = visit.measurement, self._host.now_s()
+        sizes = measurement.sizes.only(group.loaded)
+        if sizes.held or measurement.known.loading == "apart":
             self.overlap.forbid()
         if not sizes.held:
             group.pin()
         effort = visit.effort = visit.effort or self._goal.effort(measurement, self.elapsed_s)
+        measurement.long_is_running |= effort.is_long
+        warm_up_s = max(each.warm_up_s for each in group.loaded.values())
+        if warm_up_s and passes.needs_warm_up(measurement, sizes):
+            # A warm-up is at least one round, with its set-up.
+            warm_up_s = max(warm_up_s, passes.set_up_s(measurement, sizes))
+        is_slow = max(sizes.loops.values()) == 1 and sizes.round_s > self._goal.allowance_s / 4
         if self._passes.profile:
             taken = await profile_pass.take_profile(group, measurement, sizes, effort.duration_s)
-        elif (
-            is_new
-            and not effort.trials
-            and max(sizes.loops.values()) == 1
-            and sizes.round_s > allowance_s / 4
-        ):
-            # Too slow to call again: the survey's calls are its samples.
-            taken = {side: passes.with_cycles(measurement.surveys[side].last) for side in group.loaded}
+        elif visit.surveyed and is_slow and not effort.trials:
+            # It is too slow to call again, so the survey's calls are its samples.
+            taken = {side: passes.with_cycles(each) for side, each in visit.surveyed.items()}
         else:
             taken = await passes.take_samples(group, measurement, sizes, effort, self._passes)
         visit.taken |= taken
@@ -203,10 +266,6 @@ class Replicates:
         await passes.count_events(
             group, measurement, sizes, {side: each.readings for side, each in taken.items()}, self._passes
         )
-        warm_up_s = max(each.warm_up_s for each in group.loaded.values())
-        if warm_up_s and passes.needs_warm_up(measurement, sizes):
-            # A warm-up is at least one round, with its set-up.
-            warm_up_s = max(warm_up_s, passes.set_up_s(measurement, sizes))
         visit.sampling_s += self._host.now_s() - loaded_s - warm_up_s
         # Watching slows a worker for good, so it comes after its last sample.
         is_checked = measurement.task.check and sizes.round_s < MAX_WATCHED_ROUND_S
@@ -215,28 +274,47 @@ class Replicates:
             loops = sizes.loops[side] if is_watched else 0
             visit.reports.append(await passes.report(group, measurement, side, each.readings, loops))
 
+    def _check(self, visit: _Visit) -> None:
+        """Raises Contradiction if the samples show that the pilot was wrong."""
+        # A lone side that was surveyed has shown its threads, and a little work in others harms no comparison.
+        if visit.measurement.task.is_fixed or len(visit.taken) > 1:
+            piloting.check_threads(visit.measurement, visit.taken)
+        if not visit.measurement.task.is_fixed:
+            piloting.check_batches(visit.measurement, visit.taken)
+
+    def _reduce(self, measurement: Measurement, replicate: dict[int, Readings], number: int) -> None:
+        """Put a replicate's summary in the recording, as a new one or in place of the one with that number."""
+        raw = measurement.raw
+        raw.calibration = self._rig.calibrator.calibration
+        for each in replicate.values():
+            each.clean_limit = min(raw.calibration.clean_limit, sys.float_info.max)  # JSON has no infinity.
+        raw.summaries[number : number + 1] = [summarise(raw, replicate)]
+        if self._keeps_readings:
+            raw.replicates[number : number + 1] = [replicate]
+
     def _add(self, visit: _Visit, job: Job) -> None:
-        measurement, raw, goal = visit.measurement, visit.measurement.raw, self._goal
-        assert measurement.sizes and visit.effort
-        replicate = {side: visit.taken[side].readings for side in sorted(visit.taken)}
-        raw.replicates.append(replicate)
+        measurement, goal, number = visit.measurement, self._goal, visit.measurement.replicates
+        assert visit.effort
+        self._reduce(measurement, {side: visit.taken[side].readings for side in sorted(visit.taken)}, number)
+        if not measurement.raw.latency:
+            measurement.round_s = passes.round_s_of(measurement, visit.taken)
         if visit.effort.is_long:
-            measurement.long_replicate = "done"
+            measurement.long_s = visit.effort.duration_s
         if self._rig.settings.budget_s:
-            raw.replicate_s = (
-                measurement.start_s + measurement.sizes.round_s + 1.5 * min(measurement.start_s, 0.25)
+            measurement.raw.replicate_s = (
+                measurement.start_s + measurement.round_s + 1.5 * min(measurement.start_s, 0.25)
             )
         if measurement.task.in_suite and any(each.holds_resources for each in visit.reports):
             self.overlap.forbid()
         if visit.is_last:
-            self.overlap.add(raw, replicate, visit.reports, job.is_alone)
+            self.overlap.add(measurement.raw.summaries[number].values(), visit.reports, job.is_alone)
         if self.overlap.disagrees:
             debug("replicates cost more side by side, so they run one at a time")
             self.overlap.forbid()
             for each in (each for each in self._plan if not each.done):
-                each.start_again()
+                each.start_again(each.known)
         # In a sweep, one worker's pass over the sizes would use up an idle core anyway.
-        if (
+        elif (
             isinstance(goal, Precision)
             and len(self._plan) == 1
             and self.overlap.is_serial
@@ -244,26 +322,25 @@ class Replicates:
             and not measurement.task.in_suite
         ):
             (reported,) = visit.reports
-            goal.can_retry = not reported.holds_resources and (reported.resident_bytes or 0) < MAX_IDLE_BYTES
-            if goal.can_retry and goal.waits_for_core(measurement):
-                self._keep_if_shared(measurement, job, replicate)
+            measurement.can_retry = (
+                not reported.holds_resources and (reported.resident_bytes or 0) < MAX_IDLE_BYTES
+            )
+            if measurement.can_retry and goal.waits_for_core(measurement):
+                self._keep_if_shared(measurement, job, number)
 
-    def _keep_if_shared(self, measurement: Measurement, job: Job, replicate: dict[int, Readings]) -> None:
+    def _keep_if_shared(self, measurement: Measurement, job: Job, number: int) -> None:
         assert job.group
-        costs, limit = (
-            passes.costs(job.group, measurement, 0, replicate[0]),
-            self._rig.calibrator.calibration.clean_limit,
-        )
-        if is_judged_by_canary([costs]) and not clean_samples(costs, limit):
-            self._retrying.append((job.group, replicate))
+        if not has_idle_core(measurement.raw.summaries[number][0], measurement.raw.calibration.clean_limit):
+            self._retrying.append((job.group, number))
             job.group = None
 
     async def _retry(self, measurement: Measurement, job: Job) -> None:
-        """More samples from the worker that has been idle longest."""
-        assert measurement.sizes
-        job.group, replicate = self._retrying.pop(0)
-        effort = self._goal.effort(measurement, self.elapsed_s)
-        taken = await passes.take_samples(job.group, measurement, measurement.sizes, effort, self._passes)
-        replicate[0] = joined(replicate[0], taken[0].readings)
-        await passes.report(job.group, measurement, 0, replicate[0])
-        self._keep_if_shared(measurement, job, replicate)
+        """New samples from the worker that has waited longest. They replace its old ones, which had no idle core."""
+        job.group, number = self._retrying.pop(0)
+        effort, sizes = self._goal.effort(measurement, self.elapsed_s), measurement.sizes
+        taken = await passes.take_samples(job.group, measurement, sizes, effort, self._passes)
+        usage.add_usage(measurement, job.group.loaded, taken)
+        await passes.count_events(job.group, measurement, sizes, {0: taken[0].readings}, self._passes)
+        await passes.report(job.group, measurement, 0, taken[0].readings)
+        self._reduce(measurement, {0: taken[0].readings}, number)
+        self._keep_if_shared(measurement, job, number)

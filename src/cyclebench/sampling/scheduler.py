@@ -18,6 +18,7 @@ from cyclebench.sampling.calibration import Calibrator
 from cyclebench.sampling.host import Host, Workers
 from cyclebench.sampling.measurement import Measurement
 from cyclebench.sampling.passes import Passes
+from cyclebench.sampling.pilot import Known
 from cyclebench.sampling.plan import Plan, Settings, Task, blank_side
 from cyclebench.sampling.replicate import Job, Replicates
 from cyclebench.sampling.stopping.goal import Goal
@@ -28,7 +29,6 @@ from cyclebench.sampling.stopping.trials import Trials
 from cyclebench.sampling.stopping.verdicts import Verdicts
 from cyclebench.sampling.worker_group import Rig
 from cyclebench.stats.intervals import FEWEST_REPLICATES
-from cyclebench.switches import disabled
 
 # With no budget, a gate has the first of these for any one benchmark, and the second for each further one.
 GATE_S, GATE_EACH_S = 60.0, 10.0
@@ -90,12 +90,7 @@ class Scheduler:
             notices=list(task.notices),
         )
         raw.why_not_counted = self._cycles.unavailable.get("cycles", raw.why_not_counted)
-        return Measurement(
-            task,
-            raw,
-            loading="apart" if task.apart else "together",
-            long_replicate="done" if disabled("long-replicate") else "wanted",
-        )
+        return Measurement(task, raw, Known("apart" if task.apart else "together"))
 
     def record(self, plan: Plan, criteria: Criteria | None) -> Iterator[RawSamples]:
         """Each task's recording, as soon as it and those before it are finished."""
@@ -108,7 +103,7 @@ class Scheduler:
             yield from map(self._recording, self._finished(waiting, goal, replicates))
         except KeyboardInterrupt:
             # A suite's tests advance together, so none is finished much before the rest.
-            kept = (each for each in waiting if each.done or (each.task.in_suite and each.raw.replicates))
+            kept = (each for each in waiting if each.done or (each.task.in_suite and each.replicates))
             yield from map(self._recording, kept)
             raise
         self._gate_left_s -= replicates.elapsed_s
@@ -200,5 +195,7 @@ class Scheduler:
         except StopIteration:
             for each in waiting:
                 each.raw.calibration = self.rig.calibrator.calibration
-                may_stop = bool(each.raw.replicates) and not replicates.overlap.is_in_doubt
-                each.done = not each.sides() or (may_stop and goal.is_reached(each, replicates.elapsed_s))
+                if not each.sides():
+                    each.done = True
+                elif each.replicates and not replicates.overlap.is_in_doubt:
+                    each.record(goal.look(each, replicates.elapsed_s))

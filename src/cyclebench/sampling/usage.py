@@ -34,8 +34,9 @@ def add_usage(measurement: Measurement, loaded: Mapping[int, Loaded], taken: Map
                 found[SYSTEM_TIME.name] = Counts(own.system_ns, own.overhead_system_ns)
             if is_command:
                 found[PEAK_BYTES.name] = Counts(own.peak_bytes, [0.0] * len(own.peak_bytes))
-            for name in found if is_command else [CPU_TIME.name] * raw.sides[side].threaded:
-                raw.events[name] = _SCOPES[name]
+                raw.events |= {name: _SCOPES[name] for name in found}
+            elif raw.sides[side].threaded:
+                raw.events[CPU_TIME.name] = _SCOPES[CPU_TIME.name]
             own.events |= {name: each for name, each in found.items() if name in raw.events}
             reason = "its program does not report that"
         if lacking := [name for name in EVENTS if name in raw.events and name not in own.events]:

@@ -4,7 +4,7 @@ import contextlib
 import math
 import random
 import types
-from collections.abc import Coroutine, Generator, Mapping, Sequence
+from collections.abc import Container, Coroutine, Generator, Mapping, Sequence
 from typing import Any, NamedTuple, TypeVar
 
 from msgspec.structs import replace
@@ -78,6 +78,9 @@ class BatchSizes(NamedTuple):
     held: bool = False
     """Whether each side is stopped between its turns, because one has threads or children."""
 
+    def only(self, sides: Container[int]) -> "BatchSizes":
+        return self._replace(loops={side: count for side, count in self.loops.items() if side in sides})
+
 
 class Taken(NamedTuple):
     readings: Readings
@@ -103,6 +106,7 @@ class WorkerGroup:
         self.cpu: int | None = None
         self.loaded: dict[int, Loaded] = {}
         self._suites: list[int] = []
+        self._has_case = False
         self._timeout_s = self.settings.timeout_s
 
     async def ask(self, side: int, request: Request[T], timeout_s: float | None = None) -> T:
@@ -153,11 +157,14 @@ class WorkerGroup:
             if isinstance(reply, Ended):
                 raise Failure(side, Raised(f"it ran before, and was skipped this time: {reply.skipped}"))
             self.loaded[side] = reply
+        self._has_case = True
 
     async def unload(self) -> None:
         """A test's assertions and teardown come now, and may still fail it."""
-        for side in self._suites:
-            await self.ask(side, Unload())
+        if self._has_case:
+            self._has_case = False
+            for side in self._suites:
+                await self.ask(side, Unload())
 
     async def quit(self) -> None:
         """Let the suites tear down what their tests shared. That is no benchmark's failure."""
@@ -270,7 +277,7 @@ class WorkerGroup:
                     break
                 count = min(each_turn, samples - at // len(sides) * each_turn)
                 self.workers.hold_all_but(side)
-                warm_s = warm_up_s if at < len(sides) else 1e-6 * (side in sizes.rewarm_loops)
+                warm_s = warm_up_s if at < len(sides) else 1e-6 if side in sizes.rewarm_loops else 0.0
                 alone = request(side, bytes([side]) * (1 + math.ceil(count / per_turn)), count, warm_s)
                 replies[side].append((await self._take_turns({side: alone}, sizes))[side])
             self.workers.hold_all_but(None)
@@ -298,6 +305,7 @@ class WorkerGroup:
             calls=loops * loaded.calls_per_loop,
             cpu=replies[-1].cpu,
             native_call=loaded.counts_over_empty,
+            is_launched=loaded.counted != "thread",
             **named,
         )
         if not loaded.has_empty:
@@ -307,7 +315,8 @@ class WorkerGroup:
             columns[len(COLUMNS) : len(COLUMNS) + counters], columns[len(COLUMNS) + counters :], strict=True
         ):
             whole = [at for at in range(len(body)) if body[at] >= 0 and control[at] >= 0]
-            counts += [Counts([body[at] for at in whole], [control[at] for at in whole])] if whole else []
+            if whole:
+                counts.append(Counts([body[at] for at in whole], [control[at] for at in whole]))
         return Taken(readings, counts, sum(each.others_ns for each in replies), replies[-1].has_children)
 
 
@@ -331,7 +340,8 @@ def balanced_schedule(sides: list[int], rounds: int, order: random.Random) -> by
     for _ in range(min(SHUFFLED_BLOCKS, rounds)):
         base = order.sample(sides, len(sides))
         block = [bytes(base[shift:] + base[:shift]) for shift in range(len(base))]
-        block += [each[::-1] for each in block] if len(sides) > 2 else []
+        if len(sides) > 2:
+            block += [each[::-1] for each in block]
         blocks.append(b"".join(order.sample(block, len(block))))
     turns = rounds * len(sides)
     return b"".join(order.choices(blocks, k=math.ceil(turns / len(blocks[0]))))[:turns]

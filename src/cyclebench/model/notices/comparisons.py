@@ -8,8 +8,8 @@ from cyclebench.units import format_number, format_percent
 def shared_unequally(ratio: float) -> Notice:
     return Notice(
         "shared-core",
-        "Work on the core's other hyperthread slowed one side more than the other, so the change is given for an "
-        f"idle core. Over all samples, as in the table, it was {ratio - 1:+.1%}. The interval covers both.",
+        "Work on the core's other hyperthread slowed one side more than the other. On an idle core the change was "
+        f"{ratio - 1:+.1%}, and the interval covers that too.",
         "widens",
     )
 

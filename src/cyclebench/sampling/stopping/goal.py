@@ -2,7 +2,7 @@
 
 from typing import NamedTuple, Protocol
 
-from cyclebench.sampling.measurement import Measurement
+from cyclebench.sampling.measurement import Look, Measurement
 
 # The long replicate makes this many calls, or meets a cost that comes once in this time, as far as its share allows.
 RARE_CALLS, RARE_S = 3300, 0.02
@@ -19,20 +19,20 @@ class Effort(NamedTuple):
 
 
 class Goal(Protocol):
-    """Times are those since the plan began."""
+    """Its questions change nothing. Times are those since the plan began."""
 
     allowance_s: float
     """The usual time for each task."""
 
     def effort(self, measurement: Measurement, elapsed_s: float) -> Effort: ...
 
-    def is_reached(self, measurement: Measurement, elapsed_s: float) -> bool: ...
+    def look(self, measurement: Measurement, elapsed_s: float) -> Look:
+        """Whether the task may stop, after a replicate has ended."""
 
     def may_go_on(self, measurement: Measurement, end_s: float, running: int) -> bool:
         """Whether to start a replicate that would end at `end_s`, beside those that are running."""
 
 
 def long_replicate_s(measurement: Measurement, most_s: float) -> float:
-    assert measurement.sizes
     loops = measurement.sizes.loops
-    return min(max(RARE_CALLS / min(loops.values()) * measurement.sizes.round_s, RARE_S * len(loops)), most_s)
+    return min(max(RARE_CALLS / min(loops.values()) * measurement.round_s, RARE_S * len(loops)), most_s)

@@ -3,12 +3,10 @@
 import math
 from collections.abc import Sequence
 
-from cyclebench.analysis import select
-from cyclebench.analysis.per_call import costs_of
-from cyclebench.sampling.measurement import Measurement
+from cyclebench.analysis.cost import Cost, cost_of, has_idle_core
+from cyclebench.sampling.measurement import Look, Measurement
 from cyclebench.sampling.stopping.goal import Effort, long_replicate_s
-from cyclebench.stats.intervals import FEWEST_REPLICATES, figure_of
-from cyclebench.stats.location import midmean
+from cyclebench.stats.intervals import FEWEST_REPLICATES
 
 
 class Precision:
@@ -24,10 +22,11 @@ class Precision:
 
     def __init__(self, plan: Sequence[Measurement], budget_s: float | None, may_linger: bool) -> None:
         target, tasks = plan[0].task.sides[0], len(plan)
-        # A project's framework takes long to start, and each of its tests is a benchmark of its own.
+        # A suite starts slowly, and each of its tests is a benchmark of its own, so it gets more time.
         self._budget_s, scale = budget_s, 4 + tasks / 1.5 if plan[0].task.in_suite else 1 + (tasks - 1) / 16
         self._settle_s, self._limit_s = (budget_s * tasks,) * 2 if budget_s else (0.35 * scale, 0.6 * scale)
-        # The deadline while there are too few workers. Each of the memory suite's builds every ring.
+        # The deadline while there are too few workers. The memory suite gets longer, because each worker
+        # rebuilds all its pointer chains.
         self._stretch_s = (
             self._limit_s if budget_s else (3.0 if target.fills_caches else 1.0) * math.sqrt(tasks)
         )
@@ -39,76 +38,63 @@ class Precision:
         )
         self._most = 24 if (budget_s or 0) <= 2 else 48
         self.allowance_s = max(self._limit_s, self._stretch_s / 4) / tasks
-        self.can_retry = False
-        """Whether workers that sampled on a shared core stay alive to try again."""
 
-    def _chosen(self, measurement: Measurement) -> select.Selection:
-        return select.select(costs_of(measurement.raw, 0), measurement.raw.calibration.clean_limit)
+    def _cost(self, measurement: Measurement) -> Cost:
+        """In cycles where the canary applies, so that a moving clock neither looks uneven nor widens the interval."""
+        summaries = measurement.raw.summaries_of(0)
+        series = "estimated" if all(each.quiet_canary for each in summaries) else "ns"
+        return cost_of(summaries, measurement.raw.calibration.clean_limit, series)
 
     def _is_uneven(self, measurement: Measurement) -> bool:
-        chosen = self._chosen(measurement)
-        return chosen.uneven or abs(chosen.unexplained) > 2 * chosen.host_share
+        """Whether a minority of calls may matter, so that replicates must be long enough to meet them."""
+        cost = self._cost(measurement)
+        return abs(cost.excess) + abs(cost.unexplained) / 2 > cost.host_share
 
     def waits_for_core(self, measurement: Measurement) -> bool:
-        """A canary on each side says little about a long call."""
-        assert measurement.sizes
-        return not measurement.raw.sides[0].threaded and measurement.sizes.round_s <= self.LONG_ROUND_S
+        """Whether an idle core is worth waiting for. The canaries at the ends of a long call say little about it."""
+        return not measurement.raw.sides[0].threaded and measurement.round_s <= self.LONG_ROUND_S
 
     def effort(self, measurement: Measurement, elapsed_s: float) -> Effort:
-        assert measurement.sizes
-        count, waits = len(measurement.raw.replicates), self.waits_for_core(measurement)
-        if not count or self._is_uneven(measurement):
-            duration_s = self.allowance_s / 8
-            duration_s = (
-                duration_s if count or self._budget_s else long_replicate_s(measurement, 1.3 * duration_s)
-            )
-        else:
+        count, duration_s = measurement.replicates, self.allowance_s / 8
+        if not count and not self._budget_s:
+            duration_s = long_replicate_s(measurement, 1.3 * duration_s)
+        elif count and not self._is_uneven(measurement):
             duration_s = min(
-                max(self.SAMPLES * measurement.sizes.round_s, self.MIN_S), self.allowance_s / self._most / 2
+                max(self.SAMPLES * measurement.round_s, self.MIN_S), self.allowance_s / self._most / 2
             )
-        if self.can_retry and waits:
+        if measurement.raw.sides[0].threaded:
+            return Effort(duration_s)
+        if measurement.can_retry and self.waits_for_core(measurement):
             share = self.PATIENCE_AGAIN if count >= self.WANTED else self.PATIENCE_AT_FIRST
         else:
             share = (
                 self.LATE_PATIENCE if count >= self.WANTED and self.lingers(measurement) else self.PATIENCE
             )
-        return Effort(duration_s, 0.0 if measurement.raw.sides[0].threaded else share * self.allowance_s)
+        return Effort(duration_s, share * self.allowance_s)
 
     def lingers(self, measurement: Measurement) -> bool:
-        """For an idle core, if too few workers have had one."""
+        """Whether too few workers have had an idle core, so that it is worth going on past the usual time."""
         return (
-            bool(measurement.raw.of_side(0))
+            bool(measurement.raw.summaries_of(0))
             and self.waits_for_core(measurement)
-            and self._clean_workers(measurement) < FEWEST_REPLICATES
+            and self._idle_workers(measurement) < FEWEST_REPLICATES
         )
 
-    def _clean_workers(self, measurement: Measurement) -> int:
-        chosen = self._chosen(measurement)
-        return 0 if chosen.shared else sum(map(bool, chosen.kept))
+    def _idle_workers(self, measurement: Measurement) -> int:
+        limit = measurement.raw.calibration.clean_limit
+        return sum(has_idle_core(each, limit) for each in measurement.raw.summaries_of(0))
 
-    def is_reached(self, measurement: Measurement, elapsed_s: float) -> bool:
-        if (
-            len(measurement.raw.replicates) < self.WANTED
-            or self._clean_workers(measurement) < self.WANTED
-            or self._is_uneven(measurement)
-        ):
-            return False
-        costs = costs_of(measurement.raw, 0)
-        by_cycles = select.is_judged_by_canary(costs)
-        kept = zip(costs, self._chosen(measurement).kept, strict=True)
-        figure = figure_of(
-            [
-                midmean((each.estimated if by_cycles else each.ns)[at] for at in own)
-                for each, own in kept
-                if own
-            ],
-            "",
-        )
+    def look(self, measurement: Measurement, elapsed_s: float) -> Look:
+        if self._idle_workers(measurement) < self.WANTED or self._is_uneven(measurement):
+            return Look(False)
+        figure = self._cost(measurement).figure
         assert figure.low is not None and figure.high is not None
-        return elapsed_s > self._settle_s or figure.high - figure.low <= 2 * self.PRECISE * abs(figure.value)
+        return Look(
+            elapsed_s > self._settle_s or figure.high - figure.low <= 2 * self.PRECISE * abs(figure.value)
+        )
 
     def may_go_on(self, measurement: Measurement, end_s: float, running: int) -> bool:
-        count = len(measurement.raw.replicates) + running
+        count = measurement.replicates + running
         if count < (1 if self._budget_s else FEWEST_REPLICATES):
             return True
         limit_s = self._limit_s if count >= self.WANTED else self._stretch_s

@@ -1,7 +1,7 @@
 """When a profile has been sampled enough."""
 
 from cyclebench.analysis.benchmarks import VERDICT_REPLICATES
-from cyclebench.sampling.measurement import Measurement
+from cyclebench.sampling.measurement import Look, Measurement
 from cyclebench.sampling.stopping.goal import Effort
 
 
@@ -17,7 +17,7 @@ class Profiles:
         self.allowance_s = budget_s or self.COMPARED_REPLICATES * self.REPLICATE_S
 
     def _wanted(self, measurement: Measurement) -> int:
-        is_slow = measurement.sizes and measurement.sizes.round_s > self.SLOW_ROUND_S
+        is_slow = measurement.round_s > self.SLOW_ROUND_S
         is_compared = len(measurement.task.sides) > 1 and not is_slow
         return (self.COMPARED_REPLICATES if is_compared else VERDICT_REPLICATES) + measurement.task.is_fixed
 
@@ -26,8 +26,8 @@ class Profiles:
             self._budget_s / self._wanted(measurement) if self._budget_s else self.REPLICATE_S * self._share
         )
 
-    def is_reached(self, measurement: Measurement, elapsed_s: float) -> bool:
-        return len(measurement.raw.replicates) >= self._wanted(measurement)
+    def look(self, measurement: Measurement, elapsed_s: float) -> Look:
+        return Look(measurement.replicates >= self._wanted(measurement))
 
     def may_go_on(self, measurement: Measurement, end_s: float, running: int) -> bool:
-        return len(measurement.raw.replicates) + running < self._wanted(measurement)
+        return measurement.replicates + running < self._wanted(measurement)

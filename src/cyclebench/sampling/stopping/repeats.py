@@ -1,6 +1,6 @@
 """When `run` has measured enough of a benchmark whose suite fixes its calls."""
 
-from cyclebench.sampling.measurement import Measurement
+from cyclebench.sampling.measurement import Look, Measurement
 from cyclebench.sampling.stopping.goal import Effort
 from cyclebench.stats.intervals import FEWEST_REPLICATES
 
@@ -18,9 +18,9 @@ class Repeats:
     def effort(self, measurement: Measurement, elapsed_s: float) -> Effort:
         return Effort(0.0)
 
-    def is_reached(self, measurement: Measurement, elapsed_s: float) -> bool:
-        return len(measurement.raw.replicates) >= self.WANTED
+    def look(self, measurement: Measurement, elapsed_s: float) -> Look:
+        return Look(measurement.replicates >= self.WANTED)
 
     def may_go_on(self, measurement: Measurement, end_s: float, running: int) -> bool:
-        count = len(measurement.raw.replicates) + running
+        count = measurement.replicates + running
         return count < (1 if self._budget_s else FEWEST_REPLICATES) or end_s <= self._limit_s

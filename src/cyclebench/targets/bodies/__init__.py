@@ -118,8 +118,15 @@ class Provider(PlainData):
     """How the user wrote it, which decides what advice can work: see `notices.slow_first_call`."""
     launches = False
     """Whether its code runs in a program of its own."""
+    is_whole_process = False
+    """Whether each sample is one launch of that program, with an exit status and a memory layout of its own."""
     static_tls_bytes = 0
     """The room that the loader must set aside for its thread-locals."""
+
+    @property
+    def may_overlap(self) -> bool:
+        """Whether its replicates run side by side by default. What a program or a fixture shares cannot be watched."""
+        return not (self.launches or self.is_suite)
 
     @property
     def is_live(self) -> bool:

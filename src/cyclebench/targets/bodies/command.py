@@ -26,7 +26,7 @@ class CommandLine(Provider):
     """Swept values, for a shell."""
     may_fail: bool = False
 
-    interpreted, launches, form = False, True, "command"
+    interpreted, launches, is_whole_process, form = False, True, True, "command"
 
     def load(self, context: Context) -> Body:
         return CommandBody(self, context)

@@ -32,7 +32,7 @@ class GoogleBenchmark(Provider):
     iterations: int = 0
     """As in `Found`."""
 
-    interpreted, launches, form = False, True, "command"
+    interpreted, launches, is_whole_process, form = False, True, True, "command"
 
     def load(self, context: Context) -> Body:
         return GoogleBody(self, context)

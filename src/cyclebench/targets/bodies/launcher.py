@@ -172,9 +172,8 @@ class LaunchingBody(Body):
     def __init__(self, launcher: Launcher, context: Context) -> None:
         self._launcher, self._context = launcher, context
         body = (lambda inputs: self._sample()), self._prepare
-        # The analysis takes a control with no CPU time for a clock that does not work.
         super().__init__(
-            {"first": body, "body": body, "overhead": (lambda inputs: launched(0, 1, 0, 0, 0, 0), repeated)}
+            {"first": body, "body": body, "overhead": (lambda inputs: launched(0, 0, 0, 0, 0, 0), repeated)}
         )
 
     def _prepare(self, calls: int) -> Iterable[object]:
