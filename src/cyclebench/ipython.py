@@ -8,10 +8,12 @@ from IPython.core.error import UsageError as MagicError
 from IPython.core.magic import needs_local_scope, no_var_expand
 from IPython.display import display
 
-from cyclebench.api.benchmarks import raise_if_failed, run_into
+from cyclebench.api.benchmarks import raise_if_failed
 from cyclebench.api.keywords import new_request
+from cyclebench.api.pipeline import carry_out
 from cyclebench.errors import CyclebenchError, UsageError
 from cyclebench.model import Benchmark, Result
+from cyclebench.targets.kinds.named import Resolved
 from cyclebench.targets.python import statement_target
 from cyclebench.units import parse_seconds
 
@@ -55,7 +57,7 @@ def measure(statement: str, setup: str, namespace: dict[str, Any], options: dict
     if not statement.strip():
         raise UsageError("there is no statement to measure", "write it as %cyclebench sorted(data)")
     result, target = Result(), statement_target(statement.strip("\n"), setup, namespace)
-    run_into(result, new_request("run", [target], sizes=options.pop("size", None), **options))
+    carry_out(result, new_request("run", [Resolved(target)], sizes=options.pop("size", None), **options))
     raise_if_failed(result)
     return result
 

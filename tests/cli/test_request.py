@@ -1,6 +1,8 @@
 """Every front end makes the same request, and one table says which options go together."""
 
 import shlex
+import subprocess
+import sys
 
 import click
 import pytest
@@ -11,6 +13,7 @@ from cyclebench.api.keywords import Keywords, new_request
 from cyclebench.cli import cyclebench
 from cyclebench.cli.targets import request_of
 from cyclebench.errors import UsageError
+from cyclebench.targets.kinds import KINDS
 
 # How to give each option of the table, where its name alone does not.
 WORDS = {
@@ -48,6 +51,8 @@ def test_each_row_of_the_table_refuses_its_own_case(rule):
     with pytest.raises(UsageError) as raised:
         if rule.option.endswith("="):
             cb.run("work.py", **{rule.option[:-1]: [1]})
+        elif rule.option == "a callable":
+            cb.run(print, **{rule.other.lstrip("-"): "x"})
         elif isinstance(rule, Needs):
             parsed(verb, words_for(rule.option, verb))
         else:
@@ -79,7 +84,7 @@ def test_the_command_line_and_the_keywords_make_equal_requests():
 
 @pytest.mark.parametrize("verb", ["run", "compare", "bisect"])
 def test_no_option_of_the_command_line_is_dropped(verb):
-    own = {"as_json", "output", "commits", "targets", "statements", "snippets", "commands"}
+    own = {"as_json", "output", "commits", "targets", *(kind.keyword for kind in KINDS)}
     assert {each.name for each in command_of(verb).params} - own <= set(Keywords.__annotations__)
 
 
@@ -87,3 +92,59 @@ def test_no_option_of_the_command_line_is_dropped(verb):
 def test_a_function_refuses_the_keywords_of_other_front_ends(keyword):
     with pytest.raises(UsageError, match=f"there is no keyword '{keyword}'"):
         cb.run("work.py", **{keyword: "x"})
+
+
+@pytest.mark.parametrize("kind", KINDS, ids=lambda kind: kind.option)
+def test_a_kind_knows_the_option_that_it_is_registered_with(kind):
+    assert kind.named(".").option == kind.option
+
+
+def test_targets_of_all_kinds_keep_the_order_of_the_command_line():
+    named = parsed("compare", shlex.split("--gbench a --command b f.py -c d --pytest e --asm nop -c g")).named
+    assert [each.option for each in named] == ["--gbench", "--command", "", "-c", "--pytest", "--asm", "-c"]
+
+
+NEW_KIND = """
+from cyclebench.targets.kinds.named import Named
+from cyclebench.targets.python import statement_target
+
+class Sum(Named, frozen=True):
+    count: str
+    option = "--sum-up"
+
+    def resolve(self, options, inspect):
+        return [statement_target(f"sum(range({self.count}))")]
+
+named = Sum
+"""
+WITH_NEW_KIND = """
+from cyclebench.targets import kinds
+kinds.__path__.append(".")
+kinds.KINDS += (kinds.Kind("--sum-up", "N", "Adds up N numbers.", "sum_up"),)
+"""
+
+
+def test_a_new_kind_is_one_file_and_one_registration(write, tmp_path):
+    write("sum_up.py", NEW_KIND)
+
+    def python(code, *words):
+        command = [sys.executable, "-c", WITH_NEW_KIND + code, *words]
+        done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
+        return done.stdout + done.stderr
+
+    main = "from cyclebench.cli import main; main()"
+    assert "Adds up N numbers." in python(main, "compare", "--help")
+    assert "sum(range(7))" in python(main, "run", "--sum-up", "7", "--budget", "0.02")
+    assert "--sum-up does not work with --kernel" in python(main, "run", "--sum-up", "7", "--kernel")
+    keyword = "import cyclebench as cb; print(cb.run(sum_up='8', budget=0.02).benchmarks[0].id)"
+    assert python(keyword) == "sum(range(8))\n"
+
+
+def test_run_does_not_import_what_only_other_sides_and_kinds_need(tmp_path):
+    code = "import sys, cyclebench as cb; cb.run('json:JSONDecoder', budget=0.02); print(*sys.modules)"
+    done = subprocess.run(
+        [sys.executable, "-c", code], cwd=tmp_path, capture_output=True, text=True, check=True
+    )
+    modules = {each.removeprefix("cyclebench.") for each in done.stdout.split()}
+    assert {each for each in modules if each.startswith("sides.")} == {"sides.side"}
+    assert not modules & {"api.pairing", "runners.kernel", "runners.simulator", "targets.kinds.command"}

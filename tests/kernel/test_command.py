@@ -6,12 +6,12 @@ import subprocess
 
 import pytest
 
-from cyclebench.api.benchmarks import run_into
 from cyclebench.api.keywords import new_request
+from cyclebench.api.pipeline import carry_out
 from cyclebench.errors import UsageError
 from cyclebench.model import Result
 from cyclebench.runners.kernel.kbuild import find_toolchain
-from cyclebench.targets.target import Statement
+from cyclebench.targets.kinds.statement import Statement
 
 
 @pytest.mark.parametrize(
@@ -19,7 +19,7 @@ from cyclebench.targets.target import Statement
     [
         ("f.py:f", {}, "f.py:f is Python, which cannot run in the kernel; leave out --kernel"),
         ("json:dumps", {}, "is Python"),
-        (Statement("1"), {}, "a statement is Python"),
+        (Statement("1"), {}, "-c does not work with --kernel"),
         ("f.cpp", {}, "cannot go into a kernel module"),
         ("libm.so.6:sin", {}, "cannot go into a kernel module"),
         ("memory", {}, "does not run in the kernel"),
@@ -34,7 +34,7 @@ def test_what_a_module_cannot_hold_is_bad_usage(tmp_path, monkeypatch, target, o
     (tmp_path / "f.py").write_text("def f(): pass")
     (tmp_path / "f.cpp").write_text("void bench_f() {}")
     with pytest.raises(UsageError, match=message):
-        run_into(Result(), new_request("run", [target], kernel=True, **options))
+        carry_out(Result(), new_request("run", [target], kernel=True, **options))
 
 
 @pytest.mark.parametrize(

@@ -7,7 +7,7 @@ from report import made
 
 from cyclebench.analysis.gate import judge_gate
 from cyclebench.cli.compare import _status
-from cyclebench.model import Benchmark, Comparison, Figure, Notice, Result, Side, notices
+from cyclebench.model import Benchmark, Comparison, Figure, Notice, Result, SideDescription, notices
 from cyclebench.model.file import decode, encode
 
 LIMIT = 0.02
@@ -118,7 +118,7 @@ def test_a_slowdown_elsewhere_still_fails_a_voided_gate():
 def test_a_voided_gate_names_the_notice_in_its_first_lines(notice, owner, has_sides):
     result = result_with()
     if has_sides:
-        result.sides = [Side(name="main"), Side(name="working tree")]
+        result.sides = [SideDescription(name="main"), SideDescription(name="working tree")]
     notices_of(result, owner).append(notice)
     result.gate = judge_gate(result, LIMIT)
     for form in ("text", "markdown"):

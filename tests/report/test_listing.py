@@ -9,12 +9,14 @@ import sys
 
 import pytest
 
+from cyclebench.api.keywords import new_request
 from cyclebench.errors import MachineError
-from cyclebench.suites import suite_targets
+from cyclebench.suites import BuiltInSuite
 from cyclebench.targets import listing
+from cyclebench.targets.kinds.assembly import Assembly
+from cyclebench.targets.kinds.statement import Statement
 from cyclebench.targets.native.machine_code import MAX_LINES, read_code
-from cyclebench.targets.resolve import resolve
-from cyclebench.targets.target import Assembly, Statement, TargetOptions
+from cyclebench.targets.target import TargetOptions
 
 X86 = os.uname().machine == "x86_64"
 MULTIPLY = "imul rax, rbx" if X86 else "mul x0, x0, x1"
@@ -32,7 +34,7 @@ long bench_other(long a) { return a; }
 
 
 def listed(named, **options):
-    targets = resolve(named, TargetOptions(**options), lambda *_: [])
+    targets = new_request("run", [named]).named[0].resolve(TargetOptions(**options), lambda *_: [])
     return [listing.with_listing(target) for target in targets]
 
 
@@ -127,5 +129,5 @@ def test_arm64_code_is_read_on_any_machine(tmp_path):
 
 
 def test_a_suite_lists_the_loop_that_it_times():
-    (target,) = map(listing.with_listing, suite_targets("memory", TargetOptions(), [0]))
+    (target,) = map(listing.with_listing, BuiltInSuite("memory", [0]).resolve(TargetOptions(), None))
     assert len(words(target)) > 64 and "ret" in words(target)

@@ -3,7 +3,7 @@
 import pytest
 from report.made import NAMES, benchmark, figure, rendered
 
-from cyclebench.model import Comparison, Gate, Notice, Result, Side
+from cyclebench.model import Comparison, Gate, Notice, Result, SideDescription
 
 ROWS = {
     "steady": (1.0, "same"),
@@ -16,7 +16,10 @@ ROWS = {
 def across(rows=ROWS, new="working tree"):
     noted = [Notice("note", "Said once.", "informs")]
     return Result(
-        sides=[Side(name="main", commit="a" * 40), Side(name=new, commit="b" * 40, uncommitted=True)],
+        sides=[
+            SideDescription(name="main", commit="a" * 40),
+            SideDescription(name=new, commit="b" * 40, uncommitted=True),
+        ],
         benchmarks=[
             benchmark(name, 100 * scale, side=side, notices=noted)
             for name, (ratio, _) in rows.items()

@@ -5,14 +5,14 @@ from simulated.noise import Noise
 
 from cyclebench.analysis.gate import judge_gate
 from cyclebench.analysis.raw_samples import Criteria
-from cyclebench.api.benchmarks import run_into
-from cyclebench.api.comparisons import compare_into
 from cyclebench.api.keywords import new_request
+from cyclebench.api.pipeline import carry_out
 from cyclebench.api.profiles import add_profiles_to
 from cyclebench.model import Result
 from cyclebench.runners.process import ProcessRunner
 from cyclebench.runners.runner import record_into
 from cyclebench.sampling.plan import Settings, Task
+from cyclebench.targets.kinds.named import Resolved
 from cyclebench.targets.target import Target
 
 
@@ -21,14 +21,14 @@ def _request(verb, host, seed, options):
         Target(name, name, Command(name) if body.is_command else Function(name))
         for name, body in host.bodies.items()
     ]
-    return new_request(verb, targets, seed=seed, **options)
+    return new_request(verb, map(Resolved, targets), seed=seed, **options)
 
 
 def run(body, noise=Noise(), seed=0, start_s=0.02, **options):  # noqa: B008
     """The benchmark, and the host."""
     result = Result()
     with SimulatedHost({"body": body}, noise, seed, start_s).installed() as host:
-        run_into(result, _request("run", host, seed, options))
+        carry_out(result, _request("run", host, seed, options))
     return result.benchmarks[0], host
 
 
@@ -36,7 +36,7 @@ def compare(old, new, noise=Noise(), seed=0, start_s=0.02, **options):  # noqa: 
     """The result, and the host."""
     result = Result()
     with SimulatedHost({"old": old, "new": new}, noise, seed, start_s).installed() as host:
-        compare_into(result, _request("compare", host, seed, options))
+        carry_out(result, _request("compare", host, seed, options))
     return result, host
 
 

@@ -48,7 +48,7 @@ def test_a_gate_that_is_cut_short_is_undecided_whatever_it_had_found(gate, monke
     def interrupt(*_):
         raise KeyboardInterrupt
 
-    monkeypatch.setattr("cyclebench.api.comparisons.add_profiles_to", interrupt)
+    monkeypatch.setattr("cyclebench.api.pipeline.add_profiles_to", interrupt)
     status, report, _ = gate(Body(LOOP), Body(LOOP))
     assert status == 130 and report.startswith("The 2.00% gate is undecided: 1 of 1")
 

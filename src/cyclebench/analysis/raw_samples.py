@@ -156,7 +156,7 @@ class Readings(Struct, kw_only=True, omit_defaults=True):
     """In place of samples, for a benchmark that gives a number."""
 
 
-class Side(Struct, kw_only=True):
+class RecordedSide(Struct, kw_only=True):
     benchmark: Benchmark
     """What the target is, with no figures. Its status says whether it failed."""
     interpreted: bool = True
@@ -180,7 +180,7 @@ class Criteria(Struct, frozen=True):
 class RawSamples(Struct, kw_only=True):
     """Several sides are a comparison with the first."""
 
-    sides: list[Side]
+    sides: list[RecordedSide]
     size: int | None = None
     calibration: Calibration
     replicates: list[dict[int, Readings]] = []

@@ -7,21 +7,20 @@ from typing import Unpack
 from msgspec.structs import replace
 
 from cyclebench.analysis.gate import place_of, was_not_judged
-from cyclebench.analysis.raw_samples import Criteria
-from cyclebench.api.benchmarks import result_for
-from cyclebench.api.jobs import open_runner
-from cyclebench.api.keywords import Options, new_request, public
-from cyclebench.api.request import Named, Request
-from cyclebench.api.sides import Comparing, open_workspace
+from cyclebench.api.discovery import discover
+from cyclebench.api.keywords import Options, TargetLike, new_request, public
+from cyclebench.api.pipeline import measure, result_for
+from cyclebench.api.request import Request
+from cyclebench.api.runners import open_runner
+from cyclebench.api.sides import open_workspace
 from cyclebench.errors import UsageError
 from cyclebench.model import Bisection, Comparison, Figure, Result
 from cyclebench.model.comparison import DEFAULT_THRESHOLD
-from cyclebench.runners.process import ProcessRunner
+from cyclebench.runners.runner import Runner
 from cyclebench.sampling.plan import Progress
 from cyclebench.sides import git
 from cyclebench.sides.bisection import Search
 from cyclebench.sides.side import Side
-from cyclebench.sides.workspace import Workspace
 
 # With no verdict, "no step" needs every interval to lie within this of no change.
 NO_STEP_WITHIN = 0.05
@@ -30,7 +29,7 @@ NO_STEP_WITHIN = 0.05
 def bisect(
     good: str,
     bad: str,
-    *targets: Named,
+    *targets: TargetLike,
     sizes: Iterable[int] | str | None = None,
     metric: str | None = None,
     threshold: float | str = DEFAULT_THRESHOLD,
@@ -63,17 +62,18 @@ def bisect_into(
     result: Result, request: Request, good: str, bad: str, progress: Progress | None = None
 ) -> None:
     """The latest comparison is in `result` even if this raises."""
-    assert request.criteria
-    with open_runner(request, progress) as runner:
-        _Bisecting(result, request, request.criteria, open_workspace(request, runner), runner).run(good, bad)
+    with open_runner(request, result, progress) as runner:
+        _Bisecting(result, request, runner).run(good, bad)
 
 
 class _Bisecting:
-    def __init__(
-        self, result: Result, job: Request, criteria: Criteria, workspace: Workspace, runner: ProcessRunner
-    ) -> None:
-        self._result, self._job, self._criteria, self._runner = result, job, criteria, runner
-        self._workspace, self._checkout = workspace, workspace.checkout.root
+    """Goes through sides, discovery and measuring once for each pair of commits that the search asks about."""
+
+    def __init__(self, result: Result, request: Request, runner: Runner) -> None:
+        assert request.criteria
+        self._result, self._request, self._criteria, self._runner = result, request, request.criteria, runner
+        self._workspace, self._shared = open_workspace(request, runner)
+        self._checkout = self._workspace.checkout.root
         self._notices = list(result.notices)
         self._sides: dict[str, Side] = {}
         self._followed: str | None = None
@@ -100,9 +100,7 @@ class _Bisecting:
             self._followed, bisection.benchmark, bisection.total = most.candidate, most.candidate, most.ratio
             bisection.confidence = most.confidence
             if most.size is not None:
-                self._job = self._job._replace(
-                    target_options=self._job.target_options._replace(sizes=[most.size])
-                )
+                self._shared = self._shared._replace(options=self._shared.options._replace(sizes=[most.size]))
             search = Search(self, self._ratio, most.ratio.value)
             found = search.find(good, bad)
             bisection.outcome, bisection.commit, bisection.candidates = (
@@ -144,11 +142,11 @@ class _Bisecting:
     def _measure(self, old: str, new: str, limit: float | None) -> None:
         for commit in (each for each in (old, new) if each not in self._sides):
             (self._sides[commit],) = self._workspace.sides([commit])
-        step, sides = Result(), [self._sides[old], self._sides[new]]
-        comparing = Comparing(self._job, sides, self._runner, self._workspace)
+        step, sides = Result(), self._shared._replace(each=[self._sides[old], self._sides[new]])
+        found = discover(self._request, sides, self._runner, self._followed)
         # Only a commit's comparison with its parent has no limit, once a benchmark is being followed.
         is_confirming = bool(self._followed) and limit is None
-        comparing.record(step, replace(self._criteria, limit=limit), self._followed, is_confirming)
+        measure(step, found, self._runner, replace(self._criteria, limit=limit), is_confirming)
         result = self._result
         result.sides, result.benchmarks, result.fits = step.sides, step.benchmarks, step.fits
         result.comparisons, result.notices = step.comparisons, self._notices + step.notices

@@ -1,11 +1,12 @@
 """The one table of which options go together."""
 
 import itertools
+from collections import Counter
 from typing import NamedTuple
 
 from cyclebench.api.request import Request
 from cyclebench.errors import UsageError
-from cyclebench.targets.target import Assembly, AsvSuite, Command, PytestSuite, Statement
+from cyclebench.targets.kinds import KINDS
 
 
 class Needs(NamedTuple):
@@ -24,8 +25,13 @@ class Excludes(NamedTuple):
     remedy: str
 
 
-_SIDES = ("--git", "several --python", "several --toolchain", "several --gbench")
-_WHOLE_PROGRAMS_AND_SUITES = ("--command", "--gbench", "--pytest", "--asv")
+_SIDES = (
+    "--git",
+    "several --python",
+    "several --toolchain",
+    *(f"several {kind.option}" for kind in KINDS if kind.repeats == "sides"),
+)
+_NEED_PROCESSES = [kind.option for kind in KINDS if kind.needs_processes]
 
 # The first row that a request breaks is the one reported.
 RULES: tuple[Needs | Excludes, ...] = (
@@ -35,11 +41,11 @@ RULES: tuple[Needs | Excludes, ...] = (
     Needs("--prepare", "--command", "add the command to measure"),
     Needs("--input", "--command", "add the command to measure"),
     Needs("--ignore-failure", "--command", "add the command to measure"),
-    Needs("args=", "callables", "for a target named by text, use @cb.case in its file"),
-    Needs("kwargs=", "callables", "for a target named by text, use @cb.case in its file"),
-    Needs("setup=", "callables", "for a target named by text, use @cb.case in its file"),
-    Needs("fresh=", "callables", "for a target named by text, use @cb.case in its file"),
-    Needs("inputs=", "callables", "for a target named by text, use @cb.case in its file"),
+    Needs("args=", "a callable", "for a target named by text, use @cb.case in its file"),
+    Needs("kwargs=", "a callable", "for a target named by text, use @cb.case in its file"),
+    Needs("setup=", "a callable", "for a target named by text, use @cb.case in its file"),
+    Needs("fresh=", "a callable", "for a target named by text, use @cb.case in its file"),
+    Needs("inputs=", "a callable", "for a target named by text, use @cb.case in its file"),
     Needs("--build", "--git or bisect", "add --git REV"),
     Needs("--fail-unresolved", "--fail-above", "add a limit, as in --fail-above 2%"),
     Needs("--kernel-headers", "--kernel", "add that flag"),
@@ -50,13 +56,20 @@ RULES: tuple[Needs | Excludes, ...] = (
     Excludes("run", "several --toolchain", "use compare, or give one"),
     *(Excludes("bisect", each, "its sides are commits, so give one") for each in _SIDES[1:]),
     *(Excludes(*pair, "the sides come from only one of them") for pair in itertools.combinations(_SIDES, 2)),
+    Excludes(
+        "a callable", "--python", "it cannot move to another interpreter, so name it as 'file.py:function'"
+    ),
+    *(Excludes("--python", each, "those sides run no Python") for each in _SIDES[2:]),
     # The simulator.
     Excludes("--simulate", "--kernel", "choose one"),
-    *(Excludes(each, "--simulate", "name bench_* functions instead") for each in _WHOLE_PROGRAMS_AND_SUITES),
+    *(Excludes(each, "--simulate", "name bench_* functions instead") for each in _NEED_PROCESSES),
+    Excludes("a callable", "--simulate", "Valgrind needs a new process, so name it as 'file.py:function'"),
     Excludes("--trials", "--simulate", "the simulator times nothing, so choose one"),
     Excludes("--inputs cold", "--simulate", "the simulator cannot flush its caches, so choose one"),
     # The kernel.
-    *(Excludes(each, "--kernel", "name C functions instead") for each in _WHOLE_PROGRAMS_AND_SUITES),
+    *(Excludes(each, "--kernel", "name C functions instead") for each in _NEED_PROCESSES),
+    Excludes("-c", "--kernel", "Python cannot run in the kernel, so write it in C"),
+    Excludes("a callable", "--kernel", "Python cannot run in the kernel, so write it in C"),
     Excludes("bisect", "--kernel", "leave out --kernel"),
     Excludes("--git", "--kernel", "save the old source as a file, and compare the two"),
     Excludes("--python", "--kernel", "a module runs only C"),
@@ -87,22 +100,18 @@ def check_combination(request: Request) -> None:
 
 def _given(request: Request) -> dict[str, object]:
     """For each name in the table, a value that is true if the user gave that."""
-    options, criteria, kinds = request.target_options, request.criteria, set(map(type, request.named))
+    options, criteria = request.target_options, request.criteria
+    counts = Counter(each.option for each in request.named)
     return {
         "run": request.verb == "run",
         "bisect": request.verb == "bisect",
-        "callables": any(map(callable, request.named)),
+        "a callable": counts["a callable"],
         **{
-            f"{name}=": name in request.call_settings
+            f"{name}=": name in options.call_settings
             for name in ("args", "kwargs", "setup", "fresh", "inputs")
         },
-        "-c": Statement in kinds,
-        "--asm": Assembly in kinds,
-        "--command": Command in kinds,
-        "--pytest": PytestSuite in kinds,
-        "--asv": AsvSuite in kinds,
-        "--gbench": request.programs,
-        "several --gbench": len(request.programs) > 1 and request.verb != "run",
+        **{kind.option: counts[kind.option] for kind in KINDS},
+        **{f"several {kind.option}": counts[kind.option] > 1 for kind in KINDS},
         "--setup": options.setup,
         "--asm-init": options.asm_init,
         "--shell": options.shell,

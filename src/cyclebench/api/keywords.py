@@ -2,14 +2,15 @@
 
 import os
 import re
-from collections.abc import Callable, Iterable, Mapping, Sequence
+import shlex
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, TypedDict, Unpack
+from typing import TYPE_CHECKING, TypedDict, Unpack, cast
 
 from cyclebench import _core
 from cyclebench.analysis.raw_samples import Criteria
 from cyclebench.api.combinations import check_combination
-from cyclebench.api.request import AnyTarget, Emit, Request, Verb
+from cyclebench.api.request import Emit, Request, Verb
 from cyclebench.counters.syntax import split_events
 from cyclebench.errors import MachineError, UsageError
 from cyclebench.machine.affinity import choose_cpus
@@ -17,8 +18,13 @@ from cyclebench.machine.project import project_path
 from cyclebench.model.comparison import DEFAULT_THRESHOLD
 from cyclebench.model.metrics import metric_named
 from cyclebench.sampling.plan import DEFAULT_TIMEOUT_S, Settings
+from cyclebench.suites import SUITES, BuiltInSuite
+from cyclebench.targets.kinds import KINDS
+from cyclebench.targets.kinds.functions import Functions, split_target
+from cyclebench.targets.kinds.live import LiveFunction
+from cyclebench.targets.kinds.named import Named
 from cyclebench.targets.sweeps import sweeps_from
-from cyclebench.targets.target import Command, DataFile, GoogleProgram, PytestSuite, TargetOptions
+from cyclebench.targets.target import DataFile, TargetOptions
 from cyclebench.text import clean_text, did_you_mean
 from cyclebench.units import parse_cpus, parse_percent, to_sizes
 
@@ -31,6 +37,8 @@ SIMULATED_TIMEOUT_S = 600.0
 POLICIES: "tuple[Inputs, ...]" = ("same", "varied", "cold", "auto")
 
 Text = str | os.PathLike[str]
+TargetLike = Text | Callable[..., object]
+"""A target as the Python functions take it: the command line's text, or a live callable."""
 Pairs = Mapping[str, object] | str | Iterable[str]
 """A dict, or the command line's NAME=VALUE texts."""
 
@@ -101,21 +109,22 @@ class Keywords(Options, total=False):
 
 def public(options: Options) -> Options:
     """Returns the further keywords of a public function, or raises UsageError if one of them is unknown."""
+    known = [*Options.__annotations__, *(kind.keyword for kind in KINDS if kind.has_keyword)]
     for name in options:
-        if name not in Options.__annotations__:
-            remedy = did_you_mean(name, Options.__annotations__, "pass the target's own with kwargs={...}")
+        if name not in known:
+            remedy = did_you_mean(name, dict.fromkeys(known), "pass the target's own with kwargs={...}")
             raise UsageError(f"there is no keyword {name!r}", remedy)
     return options
 
 
-def new_request(verb: Verb, named: Iterable[AnyTarget], /, **given: Unpack[Keywords]) -> Request:
+def new_request(verb: Verb, targets: Iterable[TargetLike | Named], /, **given: Unpack[Keywords]) -> Request:
     """Raises UsageError for a bad value, and for options that do not go together."""
+    settings = _settings(given)
     request = Request(
         verb=verb,
-        named=(*named, *_named_by_keywords(given)),
+        named=(*(_named(each, settings) for each in targets), *_named_by_keywords(given)),
         target_options=_target_options(given),
-        call_settings=_call_settings(given),
-        settings=_settings(given),
+        settings=settings,
         label=given.get("label"),
         revisions=_texts(given.get("git")),
         build=given.get("build"),
@@ -135,18 +144,27 @@ def new_request(verb: Verb, named: Iterable[AnyTarget], /, **given: Unpack[Keywo
     return request
 
 
-def _named_by_keywords(given: Keywords) -> list[AnyTarget]:
-    named: list[AnyTarget] = [
-        *map(Command, _texts(given.get("command"))),
-        *map(GoogleProgram, _texts(given.get("gbench"))),
-    ]
-    if (arguments := given.get("pytest")) is not None:
-        named.append(PytestSuite(_words(arguments)))
-    if (folder := given.get("asv")) is not None:
-        from cyclebench.targets.project_suites import asv_suite
+def _named(target: TargetLike | Named, settings: Settings) -> Named:
+    if isinstance(target, Named):
+        return target
+    if callable(target):
+        return LiveFunction(target)
+    if not isinstance(target, str | os.PathLike):
+        raise UsageError(
+            f"a {type(target).__name__} is not a target", "pass the function itself, not its result"
+        )
+    text = os.fspath(target)
+    return BuiltInSuite(text, settings.cpus) if text in SUITES else Functions(*split_target(text))
 
-        named.append(asv_suite(os.fspath(folder)))
-    return named
+
+def _named_by_keywords(given: Keywords) -> Iterator[Named]:
+    for kind in KINDS:
+        value = cast("Text | Iterable[Text] | None", given.get(kind.keyword))
+        if value is None:
+            continue
+        if kind.takes_words and not isinstance(value, str):
+            value = shlex.join(_texts(value))
+        yield from map(kind.named, _texts(value))
 
 
 def _target_options(given: Keywords) -> TargetOptions:
@@ -155,6 +173,7 @@ def _target_options(given: Keywords) -> TargetOptions:
         sizes=None if sizes is None else to_sizes(sizes),
         pattern=given.get("pattern"),
         setup=given.get("statement_setup", ""),
+        call_settings=_call_settings(given),
         cc=given.get("cc"),
         cflags=_words(given.get("cflags")),
         ldflags=_words(given.get("ldflags")),

@@ -7,12 +7,12 @@ from cyclebench.analysis.raw_samples import Criteria
 from cyclebench.analysis.results import Findings, add_profiles, note
 from cyclebench.errors import MachineError, WrongCodeError
 from cyclebench.model import notices
-from cyclebench.runners.process import ProcessRunner
+from cyclebench.runners.runner import Runner
 from cyclebench.sampling.plan import Plan, Task
 
 
 def add_profiles_to(
-    findings: Sequence[Findings], plans: Sequence[Plan], runner: ProcessRunner, limit: float | None = None
+    findings: Sequence[Findings], plans: Sequence[Plan], runner: Runner, limit: float | None = None
 ) -> None:
     """If any benchmark trips the gate at `limit`, only those that do are profiled."""
     if not runner.settings.profile:

@@ -1,25 +1,12 @@
 """What a user asked `run`, `compare` or `bisect` to do. `new_request` in keywords.py makes it, for every front end."""
 
-import os
-from collections.abc import Callable, Mapping
 from typing import Literal, NamedTuple
 
 from cyclebench.analysis.raw_samples import Criteria
 from cyclebench.sampling.plan import Settings
-from cyclebench.targets.target import (
-    Assembly,
-    GoogleProgram,
-    Program,
-    Statement,
-    Suite,
-    Target,
-    TargetOptions,
-)
-
-Named = str | os.PathLike[str] | Callable[..., object]
-"""A target as the Python interface takes it: the command line's text, or a live callable."""
-
-AnyTarget = Named | Statement | Assembly | Suite | Program | Target
+from cyclebench.targets.kinds import KINDS
+from cyclebench.targets.kinds.named import Named
+from cyclebench.targets.target import TargetOptions
 
 Verb = Literal["run", "compare", "bisect"]
 
@@ -35,10 +22,8 @@ class Request(NamedTuple):
     """Every value has been parsed and checked, and the options are known to go together."""
 
     verb: Verb
-    named: tuple[AnyTarget, ...]
+    named: tuple[Named, ...]
     target_options: TargetOptions
-    call_settings: Mapping[str, object]
-    """The settings for live callables, which override those of `@cb.case`."""
     settings: Settings
     label: str | None
 
@@ -58,8 +43,10 @@ class Request(NamedTuple):
     emit: Emit | None
 
     @property
-    def programs(self) -> list[GoogleProgram]:
-        return [each for each in self.named if isinstance(each, GoogleProgram)]
+    def programs(self) -> list[Named]:
+        """The programs that would be the sides of a comparison, if there are several."""
+        options = {kind.option for kind in KINDS if kind.repeats == "sides"}
+        return [each for each in self.named if each.option in options]
 
     @property
     def has_sides(self) -> bool:

@@ -5,17 +5,33 @@ import os
 from msgspec.structs import replace
 
 from cyclebench.analysis.raw_samples import Criteria
+from cyclebench.api.request import Request
 from cyclebench.errors import UsageError
-from cyclebench.model import Result
+from cyclebench.model import Result, notices
 from cyclebench.model.metrics import INSTRUCTIONS, TIME
-from cyclebench.targets.resolve import SOURCE_SUFFIXES
+from cyclebench.targets.kinds.functions import SOURCE_SUFFIXES, Functions, check_not_a_suite
 from cyclebench.targets.target import TargetOptions, selected
 from cyclebench.text import clean_text
 
 
-def is_saved_result(named: object) -> bool:
-    """A file that is no source, or a missing one that is named as a result."""
-    if not isinstance(named, str) or named.endswith(SOURCE_SUFFIXES) or os.path.isdir(named):
+def saved_results(request: Request) -> tuple[str, str] | None:
+    """Returns the two files to compare, or None if the request names no saved result."""
+    paths = [
+        each.text for each in request.named if isinstance(each, Functions) and _is_saved_result(each.text)
+    ]
+    if not paths:
+        return None
+    for path in paths:
+        if os.path.basename(path).startswith("asv.conf."):
+            check_not_a_suite(path)
+    if not len(paths) == len(request.named) == 2 or request.has_sides:
+        raise UsageError("a saved result compares only with one other saved result", "give two files")
+    return paths[0], paths[1]
+
+
+def _is_saved_result(named: str) -> bool:
+    """True for a file that is no source, and for a missing one that is named like a result."""
+    if named.endswith(SOURCE_SUFFIXES) or os.path.isdir(named):
         return False
     return named.lower().endswith(".json") or (os.path.exists(named) and ".so" not in named)
 
@@ -45,6 +61,8 @@ def compare_saved_into(
         )
     result.machine, result.notices = compared.machine, compared.notices
     result.benchmarks, result.comparisons = compared.benchmarks, compared.comparisons
+    if options.profile:
+        result.notices.append(notices.no_profile("causes need the sides in turn; use compare --git"))
 
 
 def _side_names(files: tuple[Result, Result], paths: tuple[str, str]) -> tuple[str, str]:

@@ -25,8 +25,8 @@ def command(commits: str, as_json: bool, output: str | None, **given: Any) -> in
     Example:
       cyclebench bisect v1.2..HEAD benchmarks/ -k parse
     """
-    from cyclebench.api.benchmarks import result_for
     from cyclebench.api.bisection import bisect_into
+    from cyclebench.api.pipeline import result_for
     from cyclebench.cli.progress import progress_line
 
     good, dots, bad = commits.partition("..")

@@ -59,14 +59,13 @@ def command(as_json: bool, output: str | None, **given: Any) -> int:
       cyclebench compare old.c new.c --size 4K
       cyclebench compare --git main --pytest tests/ --fail-above 2%
     """
-    from cyclebench.api.benchmarks import result_for
-    from cyclebench.api.comparisons import compare_into
+    from cyclebench.api.pipeline import carry_out, result_for
     from cyclebench.cli.progress import progress_line
 
     request = request_of("compare", given)
     result = result_for(request)
     with delivering(result, as_json, output), progress_line() as progress:
-        compare_into(result, request, progress)
+        carry_out(result, request, progress)
     return _status(result, request.fail_unresolved)
 
 

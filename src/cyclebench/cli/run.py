@@ -39,7 +39,7 @@ def command(as_json: bool, output: str | None, **given: Any) -> int:
       cyclebench run hash.c --size 64..4K -o result.json
       cyclebench run --command 'ls -l'
     """
-    from cyclebench.api.benchmarks import result_for, run_into
+    from cyclebench.api.pipeline import carry_out, result_for
     from cyclebench.cli.progress import progress_line
 
     request = request_of("run", given)
@@ -49,7 +49,7 @@ def command(as_json: bool, output: str | None, **given: Any) -> int:
         return _emit(request, request.emit.folder)
     result = result_for(request)
     with delivering(result, as_json, output), progress_line() as progress:
-        run_into(result, request, progress)
+        carry_out(result, request, progress)
     return status_of(result)
 
 

@@ -1,6 +1,6 @@
 """The options that `run`, `compare` and `bisect` share."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -21,19 +21,23 @@ from cyclebench.cli.output import (
     options,
 )
 from cyclebench.errors import UsageError
+from cyclebench.targets.kinds import KINDS
 from cyclebench.units import parse_seconds
 
 if TYPE_CHECKING:
-    from cyclebench.api.request import AnyTarget, Request, Verb
+    from cyclebench.api.request import Request, Verb
     from cyclebench.model import Result
+    from cyclebench.targets.kinds.named import Named
 
 FAILED = 3
 
 _ORDER = "cyclebench.order"
+_KINDS = {kind.option for kind in KINDS}
+_HEADINGS = {"targets": TARGETS, "native": NATIVE, "commands": COMMANDS}
 
 
 class TargetsCommand(GroupedCommand):
-    """Remembers the order of the targets, -c and --asm among each other: in a comparison the first is the baseline."""
+    """Remembers the order of the targets of all kinds, because in a comparison the first is the baseline."""
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         takes_value = {
@@ -51,9 +55,8 @@ class TargetsCommand(GroupedCommand):
                 order.append("targets")
             else:
                 name = word.partition("=")[0] if word.startswith("--") else word[:2]
-                order += {"-c": ["statements"], "--asm": ["snippets"], "--command": ["commands"]}.get(
-                    name, []
-                )
+                if name in _KINDS:
+                    order.append(name)
                 if word in takes_value:
                     next(words, None)
         if "targets" in order and sum(isinstance(each, click.Argument) for each in self.params) > 1:
@@ -66,10 +69,15 @@ def _seconds(ctx: click.Context, _: click.Parameter, text: str | None) -> float 
     return None if text is None or ctx.resilient_parsing else parse_seconds(text)
 
 
+def _check_once(flag: str, values: tuple[str, ...]) -> None:
+    """A second value would otherwise replace the first in silence."""
+    if len(values) > 1:
+        raise UsageError(f"{flag} is given twice", "put all that it should hold in one")
+
+
 def _once(ctx: click.Context, parameter: click.Parameter, values: tuple[str, ...]) -> str | None:
-    """A second suite would otherwise replace the first, which no gate would then judge."""
-    if len(values) > 1 and not ctx.resilient_parsing:
-        raise UsageError(f"--{parameter.name} is given twice", "put all that it should hold in one")
+    if not ctx.resilient_parsing:
+        _check_once(parameter.opts[0], values)
     return values[0] if values else None
 
 
@@ -98,8 +106,9 @@ judging_options: Callable[[Callable[..., Any]], Callable[..., Any]] = options(
 
 target_options: Callable[[Callable[..., Any]], Callable[..., Any]] = options(
     click.argument("targets", nargs=-1, type=click.Path(readable=False), metavar="[TARGET]..."),
-    option(
-        TARGETS, "-c", "statements", multiple=True, metavar="STMT", help="A Python statement. Repeatable."
+    *(
+        option(_HEADINGS[kind.heading], kind.option, multiple=True, metavar=kind.metavar, help=kind.help)
+        for kind in KINDS
     ),
     option(
         TARGETS,
@@ -108,29 +117,6 @@ target_options: Callable[[Callable[..., Any]], Callable[..., Any]] = options(
         multiple=True,
         metavar="CODE",
         help="Python to run before -c, untimed, once in each process.",
-    ),
-    option(
-        TARGETS,
-        "--pytest",
-        multiple=True,
-        callback=_once,
-        metavar="ARGS",
-        help="The benchmarks that `pytest ARGS` collects.",
-    ),
-    option(
-        TARGETS,
-        "--asv",
-        multiple=True,
-        callback=_once,
-        metavar="DIR",
-        help="An asv suite: its folder, or its asv.conf.json.",
-    ),
-    option(
-        TARGETS,
-        "--gbench",
-        multiple=True,
-        metavar="PROGRAM",
-        help="A Google Benchmark program. In compare, give two to compare them.",
     ),
     option(
         TARGETS,
@@ -191,14 +177,6 @@ target_options: Callable[[Callable[..., Any]], Callable[..., Any]] = options(
         help="The C prototype of a function in a library or a .S file.",
     ),
     option(
-        NATIVE,
-        "--asm",
-        "snippets",
-        multiple=True,
-        metavar="CODE",
-        help="Assembly instructions to measure, separated by `;`. Repeatable.",
-    ),
-    option(
         NATIVE, "--asm-init", default="", metavar="CODE", help="Instructions to run before --asm, untimed."
     ),
     option(
@@ -237,14 +215,6 @@ target_options: Callable[[Callable[..., Any]], Callable[..., Any]] = options(
         "--expect",
         metavar="VALUE",
         help="Fail unless the function returns this. Also takes a C condition, such as 'result > 0'.",
-    ),
-    option(
-        COMMANDS,
-        "--command",
-        "commands",
-        multiple=True,
-        metavar="CMD",
-        help="A command, timed from launch to exit. Repeatable.",
     ),
     option(COMMANDS, "--shell", is_flag=True, help="Run --command and --prepare in /bin/sh."),
     option(
@@ -331,7 +301,7 @@ def request_of(verb: "Verb", given: dict[str, Any]) -> "Request":
     from cyclebench.api.keywords import new_request
 
     keywords, named = dict(given), _named_targets(given)
-    for name in ("targets", "statements", "snippets", "commands"):
+    for name in ("targets", *(kind.keyword for kind in KINDS)):
         del keywords[name]
     keywords.update(
         statement_setup="\n".join(given["statement_setup"]),
@@ -343,20 +313,15 @@ def request_of(verb: "Verb", given: dict[str, Any]) -> "Request":
     return new_request(verb, named, **keywords)
 
 
-def _named_targets(given: dict[str, Any]) -> "list[AnyTarget]":
-    from cyclebench.targets.target import Assembly, Command, Statement
-
-    queues = {
-        "targets": iter(given["targets"]),
-        "statements": map(Statement, given["statements"]),
-        "snippets": map(Assembly, given["snippets"]),
-        "commands": map(Command, given["commands"]),
-    }
-    named = [
-        each
-        for kind in click.get_current_context().meta[_ORDER]
-        if (each := next(queues[kind], None)) is not None
-    ]
+def _named_targets(given: dict[str, Any]) -> "list[str | Named]":
+    """In the order of the command line."""
+    queues: dict[str, Iterator[str | Named]] = {"targets": iter(given["targets"])}
+    for kind in KINDS:
+        if kind.repeats == "refused":
+            _check_once(kind.option, given[kind.keyword])
+        queues[kind.option] = map(kind.named, given[kind.keyword])
+    order = click.get_current_context().meta[_ORDER]
+    named = [each for name in order if (each := next(queues[name], None)) is not None]
     if "" in named:
         raise UsageError("a target is empty", "check the variable that should hold it")
     return named

@@ -8,7 +8,7 @@ from cyclebench.model.links import Link
 from cyclebench.model.machine import Cache, Machine, TimerInfo, Topology
 from cyclebench.model.regions import Region
 from cyclebench.model.result import Result
-from cyclebench.model.sides import Bisection, Side
+from cyclebench.model.sides import Bisection, SideDescription
 
 __all__ = [
     "Benchmark",
@@ -26,7 +26,7 @@ __all__ = [
     "Region",
     "Result",
     "Samples",
-    "Side",
+    "SideDescription",
     "TimerInfo",
     "Topology",
     "load",

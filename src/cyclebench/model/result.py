@@ -12,7 +12,7 @@ from cyclebench.model.figure import Notice
 from cyclebench.model.links import Link, LinkSummary
 from cyclebench.model.machine import Machine
 from cyclebench.model.regions import Recording, Region
-from cyclebench.model.sides import Bisection, Side
+from cyclebench.model.sides import Bisection, SideDescription
 
 VERSION = 1
 
@@ -26,7 +26,7 @@ class Result(Displayable, kw_only=True):
     created: str | None = None
     """UTC, in ISO 8601."""
     machine: Machine = field(default_factory=Machine)
-    sides: list[Side] = []
+    sides: list[SideDescription] = []
     benchmarks: list[Benchmark] = []
     fits: list[Fit] = []
     comparisons: list[Comparison] = []

@@ -9,7 +9,7 @@ from cyclebench.model.figure import Figure
 Finding = Literal["found", "no-step", "several-steps", "not-placed", "not-judged"]
 
 
-class Side(Struct, kw_only=True):
+class SideDescription(Struct, kw_only=True):
     """What a benchmark's `side` stands for."""
 
     name: str

@@ -10,17 +10,18 @@ import pytest
 from cyclebench import _core
 from cyclebench.api.benchmarks import raise_if_failed
 from cyclebench.api.keywords import new_request
+from cyclebench.api.pipeline import carry_out_with
 from cyclebench.clock import timebase
 from cyclebench.model import Benchmark, Result
 from cyclebench.pytest_plugin.measuring import default_options, measured_by
 from cyclebench.runners.pedantic import PedanticRunner
 from cyclebench.runners.process import ProcessRunner
-from cyclebench.runners.runner import record_into
-from cyclebench.sampling.plan import DEFAULT_TIMEOUT_S, MAX_SECONDS, Settings, Task
+from cyclebench.sampling.plan import DEFAULT_TIMEOUT_S, MAX_SECONDS, Settings
 from cyclebench.targets.bodies import Provider
 from cyclebench.targets.bodies.first_call import FirstCallWatch, reached_by
 from cyclebench.targets.bodies.live import LiveCallable
 from cyclebench.targets.bodies.rounds import PedanticRounds, Rounds
+from cyclebench.targets.kinds.named import Resolved
 from cyclebench.targets.pytests import stand_in
 from cyclebench.targets.pytests.fixture import BenchmarkFixture, Timed, call_once, untraced
 from cyclebench.targets.target import Target
@@ -79,8 +80,9 @@ class InTestFixture(BenchmarkFixture):
     def _measure(self, provider: Provider, runner: ProcessRunner) -> Result:
         __tracebackhide__ = True
         result, target = Result(), Target(clean_text(self.fullname), clean_text(self.name), provider)
+        request = new_request("run", [Resolved(target)], **default_options(self._node.config))
         with untraced(), runner:
-            record_into(result, runner, [[Task([target], None)]])
+            carry_out_with(runner, result, request)
         self._benchmark = result.benchmarks[0]
         measured_by(self._node).benchmarks.append(self._benchmark)
         return result

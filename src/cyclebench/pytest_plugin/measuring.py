@@ -7,8 +7,7 @@ from msgspec.structs import replace
 
 from cyclebench.api.benchmarks import bench, raise_if_failed
 from cyclebench.api.comparisons import compare_all
-from cyclebench.api.keywords import Options
-from cyclebench.api.request import Named
+from cyclebench.api.keywords import Options, TargetLike
 from cyclebench.errors import UsageError
 from cyclebench.model import Benchmark, Comparison, Result
 from cyclebench.model.comparison import DEFAULT_THRESHOLD
@@ -34,7 +33,9 @@ class Cyclebench:
     def __init__(self, node: pytest.Item) -> None:
         self._node = node
 
-    def bench(self, target: Named, /, *, size: int | None = None, **options: Unpack[Options]) -> Benchmark:
+    def bench(
+        self, target: TargetLike, /, *, size: int | None = None, **options: Unpack[Options]
+    ) -> Benchmark:
         """As `cyclebench.bench`."""
         __tracebackhide__ = True
         with untraced():
@@ -44,8 +45,8 @@ class Cyclebench:
 
     def compare(
         self,
-        baseline: Named,
-        candidate: Named,
+        baseline: TargetLike,
+        candidate: TargetLike,
         /,
         *,
         size: int | None = None,

@@ -25,12 +25,12 @@ from cyclebench.worker import resources
 
 def take_over(config: pytest.Config) -> None:
     try:
-        Run(config).replace_originals(config)
+        MeasuringSession(config).replace_originals(config)
     except CyclebenchError as error:
         raise pytest.UsageError(f"cyclebench: {error}") from None
 
 
-class Run(Fixtures):
+class MeasuringSession(Fixtures):
     def __init__(self, config: pytest.Config) -> None:
         self._config = config
         self._by_test: dict[str, Result] = {}

@@ -1,15 +1,16 @@
 """The usual runner: workers that are processes on this machine."""
 
 import contextlib
+import functools
 import tempfile
-from collections.abc import Callable, Iterator, Sequence
-from typing import NamedTuple, Self, TypeVar
+from collections.abc import Iterator, Sequence
+from typing import Self, TypeVar
 
 from cyclebench.analysis.raw_samples import Criteria, RawSamples
 from cyclebench.errors import LoadError, MachineError, UsageError
 from cyclebench.machine.scratch import temporary_folder
 from cyclebench.model import notices
-from cyclebench.runners.runner import whole_or_finished
+from cyclebench.runners.runner import Sizes, Tried, whole_or_finished
 from cyclebench.sampling.host import Failure, Host, Workers
 from cyclebench.sampling.plan import Plan, Progress, Settings
 from cyclebench.sampling.pool import LocalHost
@@ -17,21 +18,15 @@ from cyclebench.sampling.scheduler import Scheduler
 from cyclebench.sampling.worker_group import ask
 from cyclebench.targets.bodies import Ended, Found, Provider
 from cyclebench.targets.bodies.project import Project
-from cyclebench.targets.target import Interpreter, Target
+from cyclebench.targets.kinds.named import Named
+from cyclebench.targets.target import Interpreter, Target, TargetOptions
 from cyclebench.text import clean_text
-from cyclebench.worker.messages import Inspect, Load, Quit, Report, Reported, Request, Unload
+from cyclebench.worker.messages import Inspect, Load, Quit, Report, Request, Unload
 
 T = TypeVar("T")
-Sizes = Callable[[Target], Sequence[int | None]]
 
 # A try-out makes this many further calls, as far as its first call says that they fit in this time.
 TRIED_LOOPS, TRIED_S = 100, 0.002
-
-
-class Tried(NamedTuple):
-    target: Target
-    """With what was learnt of it: an error, a reason to skip it, or what its test says of it."""
-    reported: Reported | None = None
 
 
 class ProcessRunner:
@@ -89,6 +84,12 @@ class ProcessRunner:
         """A temporary one, which lasts as long as this runner."""
         self._scratch = self._scratch or self._folders.enter_context(temporary_folder())
         return tempfile.mkdtemp(prefix="", dir=self._scratch)
+
+    def find(
+        self, named: Sequence[Named], options: TargetOptions, project: Project | None = None
+    ) -> list[Target]:
+        inspect = functools.partial(self.inspect, project=project, interpreter=options.interpreter)
+        return [target for each in named for target in each.resolve(options, inspect)]
 
     def inspect(
         self,

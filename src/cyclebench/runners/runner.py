@@ -3,8 +3,8 @@
 import contextlib
 import hashlib
 import os
-from collections.abc import Iterator, Sequence
-from typing import Protocol
+from collections.abc import Callable, Iterator, Sequence
+from typing import NamedTuple, Protocol, Self
 
 import msgspec
 
@@ -12,12 +12,46 @@ from cyclebench.analysis.raw_samples import Criteria, RawSamples
 from cyclebench.analysis.results import Findings, add_recordings
 from cyclebench.model import Result
 from cyclebench.model.file import write_atomically
-from cyclebench.sampling.plan import Plan
+from cyclebench.sampling.plan import Plan, Settings
 from cyclebench.suites import finish_suites
 from cyclebench.switches import raw_samples_folder
+from cyclebench.targets.bodies.project import Project
+from cyclebench.targets.kinds.named import Named
+from cyclebench.targets.target import Target, TargetOptions
+from cyclebench.worker.messages import Reported
+
+Sizes = Callable[[Target], Sequence[int | None]]
+
+
+class Tried(NamedTuple):
+    target: Target
+    """With what was learnt of it: an error, a reason to skip it, or what its test says of it."""
+    reported: Reported | None = None
 
 
 class Runner(Protocol):
+    """Processes, the simulator or the kernel. Use it in a `with` block, which ends all that it started."""
+
+    settings: Settings
+
+    def __enter__(self) -> Self: ...
+
+    def __exit__(self, *exception: object) -> None: ...
+
+    def new_folder(self) -> str:
+        """Returns a temporary folder that lasts as long as this runner."""
+
+    def find(
+        self, named: Sequence[Named], options: TargetOptions, project: Project | None = None
+    ) -> list[Target]:
+        """Returns the targets that `named` stands for, compiled for this runner, before -k."""
+
+    def try_out(self, targets: Sequence[Target], sizes: Sizes) -> list[Tried]:
+        """Loads and calls each target without timing it."""
+
+    def profile(self, plans: Sequence[Plan], criteria: Criteria) -> Iterator[RawSamples]:
+        """Returns a recording of each task, with stacks. Raises MachineError if it cannot take them."""
+
     def record(self, plans: Sequence[Plan], criteria: Criteria | None) -> Iterator[list[RawSamples]]:
         """Each plan's recordings. With `criteria`, the sides of each task are compared.
 

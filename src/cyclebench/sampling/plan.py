@@ -4,7 +4,7 @@ import itertools
 from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
-from cyclebench.analysis.raw_samples import Side
+from cyclebench.analysis.raw_samples import RecordedSide
 from cyclebench.errors import UsageError
 from cyclebench.model import Benchmark, Notice, notices
 from cyclebench.targets.target import Target
@@ -136,7 +136,7 @@ def may_be_learnt(target: Target, size: int | None) -> bool:
     )
 
 
-def blank_side(task: Task, side: int, latency: bool) -> Side:
+def blank_side(task: Task, side: int, latency: bool) -> RecordedSide:
     """What a recording says of a side before anything is measured."""
     target, size = task.sides[side], task.size_of(side)
     benchmark = Benchmark(
@@ -161,7 +161,7 @@ def blank_side(task: Task, side: int, latency: bool) -> Side:
         benchmark.info["parameters"] = dict(target.swept)
     if target.value_unit:
         benchmark.info["value_unit"] = target.value_unit
-    return Side(
+    return RecordedSide(
         benchmark=benchmark,
         interpreted=target.provider.interpreted,
         form=target.provider.form,

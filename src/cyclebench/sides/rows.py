@@ -1,6 +1,5 @@
 """Finds each named benchmark on every side, and says why a side lacks one."""
 
-import contextlib
 import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
@@ -8,10 +7,11 @@ from typing import NamedTuple
 from cyclebench.errors import LoadError, UsageError
 from cyclebench.model import Notice, notices
 from cyclebench.sides.sharing import Sharing, TryOut
-from cyclebench.sides.side import Inspect, Side, Source
+from cyclebench.sides.side import Find, Side
+from cyclebench.targets.kinds.functions import SOURCE_SUFFIXES
+from cyclebench.targets.kinds.named import Named, NoBenchmarks
 from cyclebench.targets.project_suites import holds
-from cyclebench.targets.resolve import SOURCE_SUFFIXES, NoBenchmarks
-from cyclebench.targets.target import Suite, Target, TargetOptions, selected
+from cyclebench.targets.target import Target, TargetOptions, selected
 from cyclebench.text import clean_text
 
 
@@ -24,6 +24,7 @@ class Missing(NamedTuple):
 class Row(NamedTuple):
     """One benchmark, on each side. The first is the baseline."""
 
+    source: Named
     cells: list[Target | Missing]
     existed: bool
     """Whether the baseline's own files have it, whether or not it runs there."""
@@ -46,15 +47,15 @@ class _Listing(NamedTuple):
 
 
 class Finder:
-    def __init__(self, sides: Sequence[Side], options: TargetOptions, inspect: Inspect) -> None:
-        self._sides, self._options, self._inspect = sides, options, inspect
+    def __init__(self, sides: Sequence[Side], options: TargetOptions, find: Find) -> None:
+        self._sides, self._options, self._find = sides, options, find
         self._removed: list[str] = []
 
     def notices(self) -> list[Notice]:
         return [notices.removed(self._removed)] if self._removed else []
 
     def rows(
-        self, sources: Sequence[Source], sharing: Sharing | None, try_out: TryOut, with_removed: bool
+        self, sources: Sequence[Named], sharing: Sharing | None, try_out: TryOut, with_removed: bool
     ) -> list[Row]:
         """The last side is listed first, since its benchmarks say which files are the suite."""
         last = [self._list(self._sides[-1], source) for source in sources]
@@ -73,35 +74,37 @@ class Finder:
             row for each in zip(sources, found, strict=True) for row in self._rows_of(*each, with_removed)
         ]
 
-    def _rows_of(self, source: Source, listings: list[_Listing], with_removed: bool) -> Iterator[Row]:
+    def _rows_of(self, source: Named, listings: list[_Listing], with_removed: bool) -> Iterator[Row]:
         if error := listings[-1].error:
-            if isinstance(error, NoBenchmarks) and source.from_folder:
+            if isinstance(error, NoBenchmarks) and source.may_be_empty:
                 return
             if not isinstance(error, LoadError) or not any(each.targets for each in listings):
                 raise error
-        if listings[0].error and not isinstance(source.where, Suite):
+        if listings[0].error and not source.is_suite:
             listings[0] = listings[0]._replace(targets=self._one_by_one(source, listings))
         found = {key: each for listing in listings for key, each in listing.targets.items() if not each.error}
         for identifier, target in found.items():
             if selected(target.name, identifier, self._options.pattern):
                 name = self._file_of(source, target)
                 cells = [self._cell(at, listings[at], target, name) for at in range(len(listings))]
-                yield Row(cells, self._has(self._sides[0], target, name))
+                yield Row(source, cells, self._has(self._sides[0], target, name))
         yield from self._removed_rows(source, listings) if with_removed else ()
         # We cannot list the benchmarks of a file that failed to import, so report the file as one failed row.
         for at, listing in enumerate(listings[1:], 1):
             for part in (each for each in listing.broken_parts if not any(holds(each, key) for key in found)):
-                yield Row([part if own == at else Missing("", False) for own in range(len(listings))], False)
+                yield Row(
+                    source, [part if own == at else Missing("", False) for own in range(len(listings))], False
+                )
 
-    def _list(self, side: Side, source: Source) -> _Listing:
+    def _list(self, side: Side, source: Named) -> _Listing:
         try:
-            return _Listing(side.targets(source, self._options, self._inspect))
+            return _Listing({each.id: each for each in side.targets([source], self._options, self._find)})
         except UsageError as error:
             return _Listing(
                 {}, type(error)(*map(side.without_root, (error.cause, error.remedy, error.detail)))
             )
 
-    def _take_back(self, source: Source, listings: Sequence[_Listing], sharing: Sharing) -> bool:
+    def _take_back(self, source: Named, listings: Sequence[_Listing], sharing: Sharing) -> bool:
         """Where the working tree's benchmark cannot load at a revision that has its own, every side runs its own."""
         is_changed = False
         for side, listing in zip(self._sides, listings, strict=True):
@@ -117,19 +120,16 @@ class Finder:
                     )
         return is_changed
 
-    def _one_by_one(self, source: Source, listings: Sequence[_Listing]) -> dict[str, Target]:
-        """In C, one new function need not take the file's other benchmarks with it."""
+    def _one_by_one(self, source: Named, listings: Sequence[_Listing]) -> dict[str, Target]:
+        """Those of the last side's targets that the baseline has, although the source as a whole fails there."""
         found: dict[str, Target] = {}
         later, error = listings[-1].targets.values(), listings[0].error
-        for target in later if len(later) > 1 and error and error.detail and source.function is None else ():
-            with contextlib.suppress(UsageError):
-                if not target.provider.interpreted:
-                    found |= self._sides[0].targets(
-                        source._replace(function=target.name), self._options, self._inspect
-                    )
+        for target in later if len(later) > 1 and error and error.detail else ():
+            if alone := source.only(target):
+                found |= self._list(self._sides[0], alone).targets
         return found
 
-    def _removed_rows(self, source: Source, listings: Sequence[_Listing]) -> Iterator[Row]:
+    def _removed_rows(self, source: Named, listings: Sequence[_Listing]) -> Iterator[Row]:
         """The baseline's benchmarks that the working tree's files, which every side runs, no longer hold."""
         baseline, later = self._sides[0], self._sides[-1]
         listed = {_function_of(key) for listing in listings for key in listing.targets}
@@ -145,19 +145,19 @@ class Finder:
             self._removed.append(target.id)
             noted = [notices.only_at_revisions(later.label)] * (target.id in kept)
             first = target._replace(absent=notices.REMOVED, notices=noted)
-            yield Row([first, *[Missing("", False)] * (len(listings) - 1)], True)
+            yield Row(source, [first, *[Missing("", False)] * (len(listings) - 1)], True)
 
-    def _own_targets(self, side: Side, source: Source) -> dict[str, Target]:
+    def _own_targets(self, side: Side, source: Named) -> dict[str, Target]:
         """Those in a revision's own benchmark files, if it runs others."""
         name, overlay = side.file_of(source), side.overlay
         replaced = [each for each in overlay.shared if overlay.own_text(each)] if overlay else []
-        is_replaced = bool(replaced) if isinstance(source.where, Suite) else name in replaced
-        if overlay and is_replaced and not source.function:
-            with overlay.lifted(), contextlib.suppress(UsageError):
-                return side.targets(source, self._options, self._inspect)
+        is_replaced = bool(replaced) if source.is_suite else name in replaced
+        if overlay and is_replaced and source.lists_benchmarks:
+            with overlay.lifted():
+                return self._list(side, source).targets
         return {}
 
-    def _file_of(self, source: Source, target: Target) -> str | None:
+    def _file_of(self, source: Named, target: Target) -> str | None:
         side = next(each for each in self._sides if each.label == target.side)
         return side.name_of(target.file) if target.file else side.file_of(source)
 

@@ -8,19 +8,19 @@ from typing import NamedTuple
 
 from cyclebench.model import Notice, notices
 from cyclebench.sides.checkout import Checkout
-from cyclebench.sides.side import Side, Source
+from cyclebench.sides.side import Side
 from cyclebench.sides.suite_files import SUITE_FOLDERS, SuiteFiles, is_product_too, suite_files
 from cyclebench.targets.bodies.suite import SuiteCase
+from cyclebench.targets.kinds.named import Named
 from cyclebench.targets.project_suites import PYTEST_BENCHMARK
-from cyclebench.targets.resolve import SOURCE_SUFFIXES
-from cyclebench.targets.target import AsvSuite, PytestSuite, Target
+from cyclebench.targets.target import Target
 from cyclebench.text import clean_text
 from cyclebench.worker.messages import Reported
 
 MAX_NOTICES = 8
 
 TryOut = Callable[[Sequence[Target]], list[Reported | None]]
-Listed = Sequence[tuple[Source, Sequence[Target]]]
+Listed = Sequence[tuple[Named, Sequence[Target]]]
 
 
 class _Use(NamedTuple):
@@ -33,7 +33,7 @@ class _Use(NamedTuple):
 class Sharing:
     """The suite is the working tree's on every side, except for files whose benchmarks run no other code."""
 
-    def __init__(self, checkout: Checkout, sources: Sequence[Source], importable: Sequence[str]) -> None:
+    def __init__(self, checkout: Checkout, sources: Sequence[Named], importable: Sequence[str]) -> None:
         self._checkout, self._sources, self._importable = checkout, sources, importable
         self.suite = SuiteFiles()
         self._own: dict[str, Notice] = {}
@@ -42,11 +42,10 @@ class Sharing:
     def guess(self, changed: Iterable[str]) -> None:
         """Take the suite from what was named, until a framework has listed its benchmarks."""
         tests = set[str]()
-        for suite in (each.where for each in self._sources if isinstance(each.where, PytestSuite)):
-            paths = (word.partition("::")[0] for word in suite.arguments)
-            named = [
-                name for path in paths if os.path.exists(path) and (name := self._name(path)) is not None
-            ]
+        for paths in (each.suite_paths.tests for each in self._sources):
+            if paths is None:
+                continue
+            named = [name for name in map(self._name, paths) if name is not None]
             tests |= {
                 os.path.join(each, "__init__.py") for each in named if os.path.basename(each) in SUITE_FOLDERS
             }
@@ -58,13 +57,9 @@ class Sharing:
         return "def test" in text and bool(PYTEST_BENCHMARK.search(text))
 
     def _suite_around(self, tests: Iterable[str]) -> SuiteFiles:
-        benchmarks, folders = set[str | None](), set[str | None]()
-        for where, function, _ in self._sources:
-            is_benchmark = function is None or function.rpartition("::")[2].startswith("bench_")
-            if isinstance(where, AsvSuite):
-                folders.add(self._name(where.folder))
-            elif isinstance(where, str) and where.endswith(SOURCE_SUFFIXES) and is_benchmark:
-                benchmarks.add(self._name(where))
+        paths = [each.suite_paths for each in self._sources]
+        benchmarks = {self._name(path) for each in paths for path in each.files}
+        folders = {self._name(path) for each in paths for path in each.folders}
         named = [*filter(None, benchmarks)], [*tests], [*filter(None, folders)]
         return suite_files(self._checkout, *named, self._importable)
 
@@ -81,10 +76,11 @@ class Sharing:
         """Decide from the last side's benchmarks. With `is_linked`, --ldflags gives compiled ones further code."""
         last, by_file, tests = sides[-1], defaultdict[str, list[Target]](list), set[str]()
         for source, targets in listed:
+            are_tests = source.suite_paths.tests is not None
             for target in targets:
                 if name := last.name_of(target.file) if target.file else last.file_of(source):
                     by_file[name] += [] if target.error or target.absent else [target]
-                    is_test = isinstance(source.where, PytestSuite) and name.endswith(".py")
+                    is_test = are_tests and name.endswith(".py")
                     tests |= {name} if is_test and (not target.error or self.suite.holds(name)) else set()
         # Where nothing could be listed, the working tree's tests may be the cause, and are taken back later.
         self.suite, self._own = self._suite_around(tests or self.suite.benchmarks & self._tests_guessed()), {}

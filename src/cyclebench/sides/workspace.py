@@ -18,7 +18,8 @@ from cyclebench.sides.installing import Installer
 from cyclebench.sides.layers import plan_layer, write_layer
 from cyclebench.sides.overlay import Overlay
 from cyclebench.sides.sharing import Sharing
-from cyclebench.sides.side import Side, Source
+from cyclebench.sides.side import Side
+from cyclebench.targets.kinds.named import Named
 from cyclebench.targets.target import Interpreter
 from cyclebench.text import clean_text
 
@@ -29,12 +30,12 @@ _MISSING_MODULE = re.compile(
 
 class Workspace:
     def __init__(
-        self, scratch: str, sources: Sequence[Source], interpreter: Interpreter | None, build: str | None
+        self, scratch: str, sources: Sequence[Named], interpreter: Interpreter | None, build: str | None
     ) -> None:
         """`build` is the user's --build."""
         self.checkout = checkout = read_checkout(git.find_checkout())
         self._interpreter = interpreter
-        programs = [word for each in sources for word in each.programs]
+        programs = [word for each in sources for word in each.program_words]
         if interpreter:
             environment = environment_of(interpreter.executable)
         elif programs and not any(each.runs_python for each in sources):

@@ -1,18 +1,34 @@
 """The built-in suites. Each module has `targets(options, cpus)`, and may have `finish(result, benchmarks)`."""
 
 import importlib
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 
+from cyclebench.errors import UsageError
 from cyclebench.model import Benchmark, Result
-from cyclebench.targets.target import Target, TargetOptions
+from cyclebench.targets.kinds.named import Named
+from cyclebench.targets.target import Inspect, Target, TargetOptions
 
 SUITES = ("rng", "instructions", "memory")
 MEMORY_EVENTS = ("l1d-misses", "l2-misses", "llc-misses")
 
 
-def suite_targets(name: str, options: TargetOptions, cpus: Sequence[int]) -> list[Target]:
-    targets: list[Target] = importlib.import_module(f"{__name__}.{name}").targets(options, cpus)
-    return [target._replace(suite=name, info={**target.info, "suite": name}) for target in targets]
+class BuiltInSuite(Named, frozen=True):
+    name: str
+    cpus: Sequence[int]
+
+    def resolve(self, options: TargetOptions, inspect: Inspect) -> list[Target]:
+        targets: list[Target] = importlib.import_module(f"{__name__}.{self.name}").targets(options, self.cpus)
+        return [each._replace(suite=self.name, info={**each.info, "suite": self.name}) for each in targets]
+
+    def parts(self) -> Sequence[Named]:
+        raise UsageError(f"the {self.name} suite is the same on every side", "name the project's own code")
+
+    def events(self) -> Sequence[str]:
+        if self.name != "memory":
+            return ()
+        from cyclebench.counters.planning import plan_events
+
+        return list(plan_events(MEMORY_EVENTS).scopes)
 
 
 def finish_suites(result: Result, benchmarks: list[Benchmark]) -> None:
@@ -22,12 +38,3 @@ def finish_suites(result: Result, benchmarks: list[Benchmark]) -> None:
             finish = getattr(importlib.import_module(f"{__name__}.{name}"), "finish", None)
             if finish:
                 finish(result, own)
-
-
-def suite_events(named: Iterable[object]) -> list[str]:
-    """The events that the named suites count without being asked, as far as this machine has them."""
-    if not any(isinstance(each, str) and each == "memory" for each in named):
-        return []
-    from cyclebench.counters.planning import plan_events
-
-    return list(plan_events(MEMORY_EVENTS).scopes)

@@ -5,12 +5,12 @@ import os
 import re
 from pathlib import Path
 
-from cyclebench.errors import LoadError, UsageError
+from cyclebench.errors import LoadError
 from cyclebench.model import notices
-from cyclebench.targets.asv.configuration import ASV_CONFIGURATIONS, benchmark_folder
-from cyclebench.targets.bodies.suite import IMPORTING, AsvCase, PytestCase, SuiteCase
+from cyclebench.targets.asv.configuration import ASV_CONFIGURATIONS
+from cyclebench.targets.bodies.suite import IMPORTING, SuiteCase
 from cyclebench.targets.folders import source_files
-from cyclebench.targets.target import AsvSuite, Inspect, PytestSuite, Suite, Target, TargetOptions
+from cyclebench.targets.target import Inspect, Target, TargetOptions
 from cyclebench.text import clean_text
 
 PYTEST_BENCHMARK = re.compile(
@@ -19,30 +19,13 @@ PYTEST_BENCHMARK = re.compile(
 ASV_BENCHMARK = re.compile(r"^\s*def\s+(time|timeraw|mem|peakmem|track)_\w", re.MULTILINE)
 
 
-def asv_suite(given: str) -> AsvSuite:
-    """From the folder of benchmarks, the configuration, or a folder that holds the configuration."""
-    path = Path(given)
-    if not given or not path.exists():
-        raise UsageError(f"--asv {given!r} does not exist", "name the folder of benchmarks, or asv.conf.json")
-    if path.is_dir() and not (path / "__init__.py").exists():
-        path = next((path / name for name in ASV_CONFIGURATIONS if (path / name).is_file()), path)
-    if path.suffix in (".json", ".jsonc"):
-        path = benchmark_folder(path)
-    if not path.is_dir():
-        raise UsageError(
-            f"{path} is not a folder of asv benchmarks", "name the folder, and pick from it with -k"
-        )
-    return AsvSuite(os.path.abspath(path))
+def suite_cases(
+    case: SuiteCase, shown: str, remedy: str, options: TargetOptions, inspect: Inspect
+) -> list[Target]:
+    """Returns a target for each benchmark of a suite, and a failed one for each part that cannot be imported.
 
-
-def suite_cases(suite: Suite, options: TargetOptions, inspect: Inspect) -> list[Target]:
-    """A part that cannot be imported is a target too, with its error."""
-    case: SuiteCase
-    if isinstance(suite, PytestSuite):
-        case, shown = PytestCase(options.scratch(), {}, None, "", list(suite.arguments)), "the pytest suite"
-    else:
-        case = AsvCase(options.scratch(), {}, None, "", suite.folder, options.own_timeouts)
-        shown = "the asv suite"
+    `shown` names the suite in messages, and `remedy` is the advice for a suite with no benchmark.
+    """
     while True:
         try:
             found = inspect(case, shown)
@@ -55,10 +38,7 @@ def suite_cases(suite: Suite, options: TargetOptions, inspect: Inspect) -> list[
             note.unlink()
     found = [each for each in found if not each.skipped or option_for(Path(each.file))]
     if not found:
-        remedy = "check its arguments, and that its tests use the `benchmark` fixture or marker"
-        raise LoadError(
-            f"{shown} has no benchmark", remedy if isinstance(suite, PytestSuite) else "check the folder"
-        )
+        raise LoadError(f"{shown} has no benchmark", remedy)
     case.files = sorted({each.file for each in found if not (each.error or each.skipped)})
     targets = []
     for each in found:
@@ -67,14 +47,13 @@ def suite_cases(suite: Suite, options: TargetOptions, inspect: Inspect) -> list[
         targets.append(
             Target(
                 identifier,
-                (identifier.partition("::")[2] if isinstance(suite, PytestSuite) else "") or identifier,
+                identifier,
                 own,
-                suite=repr(suite),
                 error=each.error and clean_text(each.error),
                 absent=each.skipped and notices.skipped(clean_text(each.skipped)),
                 file=each.file,
                 value_unit=None if each.value_unit is None else clean_text(each.value_unit) or "unit",
-                timeout_s=(each.timeout_s or 0.0) * options.own_timeouts,
+                timeout_s=(each.timeout_s or 0.0) if options.own_timeouts else 0.0,
             )
         )
     return targets

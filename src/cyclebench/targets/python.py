@@ -1,7 +1,6 @@
 """Python targets: statements, functions in files and modules, and live callables."""
 
 import functools
-import re
 from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
@@ -14,17 +13,8 @@ from cyclebench.targets.bodies.live import LiveCallable
 from cyclebench.targets.bodies.python import PythonFunction
 from cyclebench.targets.case import check_settings, describe, settings_of
 from cyclebench.targets.sweeps import Combination, Sweeps, combinations, suffix, texts_of
-from cyclebench.targets.target import Inspect, Target, TargetOptions
+from cyclebench.targets.target import Inspect, Target
 from cyclebench.text import clean_text
-
-
-def statement_targets(text: str, options: TargetOptions) -> list[Target]:
-    """One for each combination of the swept variables that it or its set-up names."""
-    named = re.findall(r"\w+", f"{text} {options.setup}")
-    return [
-        statement_target(text, options.setup, as_text=bool(options.interpreter), swept=each)
-        for each in combinations(options.sweeps, named)
-    ]
 
 
 def statement_target(

@@ -112,6 +112,8 @@ class TargetOptions(NamedTuple):
     sizes: Sequence[int] | None = None
     pattern: str | None = None
     setup: str = ""
+    call_settings: Mapping[str, object] = {}
+    """The settings for live callables, which override those of `@cb.case`."""
     cc: str | None = None
     cflags: Sequence[str] = ()
     ldflags: Sequence[str] = ()
@@ -140,46 +142,6 @@ class TargetOptions(NamedTuple):
     """Gives a new folder that lasts as long as the job."""
     own_timeouts: bool = True
     """Whether a suite's benchmark may take the longer time that it asks for."""
-
-
-class Statement(NamedTuple):
-    """Python source, as given with -c."""
-
-    text: str
-
-
-class Assembly(NamedTuple):
-    """Instructions, as given with --asm."""
-
-    text: str
-
-
-class PytestSuite(NamedTuple):
-    """pytest's command line, as given with --pytest."""
-
-    arguments: Sequence[str]
-
-
-class AsvSuite(NamedTuple):
-    """A folder of benchmarks, found from what was given with --asv."""
-
-    folder: str
-
-
-class Command(NamedTuple):
-    """As given with --command."""
-
-    text: str
-
-
-class GoogleProgram(NamedTuple):
-    """As given with --gbench."""
-
-    text: str
-
-
-Suite = PytestSuite | AsvSuite
-Program = Command | GoogleProgram
 
 
 def selected(name: str, identifier: str, pattern: str | None) -> bool:

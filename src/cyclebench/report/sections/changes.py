@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 
 from msgspec.structs import replace
 
-from cyclebench.model import Benchmark, Comparison, Figure, Notice, Result, Side
+from cyclebench.model import Benchmark, Comparison, Figure, Notice, Result, SideDescription
 from cyclebench.model.metrics import TIME, USAGE, VALUE, metric_named
 from cyclebench.report.blocks import Block, Cell, Column, Folded, Line, Table
 from cyclebench.report.figures import MISSING, first_few, notice_lines
@@ -74,7 +74,7 @@ def outcome(result: Result) -> list[Block]:
 
 def _sides(result: Result) -> list[Block]:
     sides = result.sides or [
-        Side(name=name) for name in dict.fromkeys(each.side or "" for each in result.benchmarks)
+        SideDescription(name=name) for name in dict.fromkeys(each.side or "" for each in result.benchmarks)
     ]
     if len(sides) < 2:
         return []
@@ -82,7 +82,7 @@ def _sides(result: Result) -> list[Block]:
     return [Line(f"Before: {before}. After: {'; '.join(after)}.")]
 
 
-def _described(side: Side, sides: Sequence[Side]) -> str:
+def _described(side: SideDescription, sides: Sequence[SideDescription]) -> str:
     """Its commit, and whatever else tells it from the others."""
     facts = []
     if side.commit and not side.commit.startswith(side.name):

@@ -28,7 +28,7 @@ class KernelSymbol(Provider):
     interpreted = False
 
 
-class Side(Struct, kw_only=True):
+class PlannedSide(Struct, kw_only=True):
     benchmark: Benchmark
     """With no figures yet."""
     symbol: str
@@ -38,7 +38,7 @@ class Side(Struct, kw_only=True):
 class Group(Struct, kw_only=True):
     """Sides that are sampled in turn, at one size."""
 
-    sides: list[Side]
+    sides: list[PlannedSide]
     size: int | None = None
 
 
@@ -85,13 +85,13 @@ class ModulePlan(Struct, kw_only=True):
 def module_plan(tasks: Sequence[Task], settings: Settings, cflags: Sequence[str]) -> ModulePlan:
     """A number of trials that the user asked for is not cut short, unless they also gave a budget."""
 
-    def side(task: Task, at: int) -> Side:
+    def side(task: Task, at: int) -> PlannedSide:
         target = task.sides[at]
         benchmark = blank_side(task, at, latency=True).benchmark
         assert isinstance(target.provider, KernelSymbol)
         benchmark.runner, benchmark.estimator = "kernel", "median"
         benchmark.build = Build("", list(cflags) if target.call else [])
-        return Side(benchmark=benchmark, symbol=target.provider.symbol, expect=target.provider.expect)
+        return PlannedSide(benchmark=benchmark, symbol=target.provider.symbol, expect=target.provider.expect)
 
     return ModulePlan(
         groups=[

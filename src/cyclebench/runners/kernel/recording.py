@@ -3,10 +3,10 @@
 import copy
 import struct
 
-from cyclebench.analysis.raw_samples import Calibration, Counts, Criteria, RawSamples, Readings, Side
+from cyclebench.analysis.raw_samples import Calibration, Counts, Criteria, RawSamples, Readings, RecordedSide
 from cyclebench.model import Benchmark, Build, notices
 from cyclebench.runners.kernel.calibration import probes_of, why_not_counted
-from cyclebench.runners.kernel.samples import Capture, Run
+from cyclebench.runners.kernel.samples import Capture, Turn
 from cyclebench.targets.bodies.native import unexpected_result
 from cyclebench.units import format_ns
 
@@ -29,7 +29,10 @@ def recordings_of(capture: Capture, calibration: Calibration, criteria: Criteria
         if len(rounds) < plan.rounds and not capture.crashed:
             continue
         raw = RawSamples(
-            sides=[Side(benchmark=copy.deepcopy(side.benchmark), interpreted=False) for side in group.sides],
+            sides=[
+                RecordedSide(benchmark=copy.deepcopy(side.benchmark), interpreted=False)
+                for side in group.sides
+            ],
             size=group.size,
             calibration=calibration,
             replicates=[{} for _ in rounds],
@@ -54,20 +57,20 @@ def recordings_of(capture: Capture, calibration: Calibration, criteria: Criteria
 
 
 def _add_side(
-    raw: RawSamples, side: int, runs: list[Run], capture: Capture, expect: str | None
+    raw: RawSamples, side: int, turns: list[Turn], capture: Capture, expect: str | None
 ) -> str | None:
     """Add its readings, or return why there are none."""
     benchmark: Benchmark = raw.sides[side].benchmark
-    if runs[0].state == "absent":
+    if turns[0].state == "absent":
         benchmark.notices.append(notices.unavailable(f"This CPU does not offer {benchmark.name.upper()}."))
         return None
-    for run, replicate in zip(runs, raw.replicates, strict=True):
-        if run.state != "ok":
-            return _FAILURES.get(run.state, "it ended as {state}").format(
-                time=format_ns(run.call_ns), state=run.state
+    for turn, replicate in zip(turns, raw.replicates, strict=True):
+        if turn.state != "ok":
+            return _FAILURES.get(turn.state, "it ended as {state}").format(
+                time=format_ns(turn.call_ns), state=turn.state
             )
-        readings = replicate[side] = _readings(run, capture)
-        kind, _, text = run.report.partition(" ")
+        readings = replicate[side] = _readings(turn, capture)
+        kind, _, text = turn.report.partition(" ")
         if kind == "broken":
             return text
         if kind == "retries":
@@ -84,11 +87,11 @@ def _add_side(
     return None
 
 
-def _readings(run: Run, capture: Capture) -> Readings:
+def _readings(turn: Turn, capture: Capture) -> Readings:
     assert capture.core
     rows = (
         (*call, *probes)
-        for stretch in run.stretches
+        for stretch in turn.stretches
         for probes in [probes_of(stretch, capture)]
         for call in stretch.calls
     )

@@ -31,7 +31,7 @@ class Stretch(NamedTuple):
     """For each: its ticks and cycles, and those of the empty call before it."""
 
 
-class Run(NamedTuple):
+class Turn(NamedTuple):
     """One side's part in one round."""
 
     state: str
@@ -67,8 +67,8 @@ class Capture:
     cpuinfo: str = ""
     timer: Timer | None = None
     core: Core | None = None
-    rounds: dict[int, list[list[Run]]] = field(default_factory=dict)
-    """For each group, its finished rounds, each with a run for each side."""
+    rounds: dict[int, list[list[Turn]]] = field(default_factory=dict)
+    """For each group, its finished rounds, each with a turn for each side."""
     crashed: tuple[int, int] | None = None
     """The group and the side."""
     log: list[str] = field(default_factory=list)
@@ -99,26 +99,26 @@ class _Reader:
     def __init__(self, capture: Capture) -> None:
         self.capture = capture
         self._group = -1
-        self._runs: list[Run] = []
+        self._turns: list[Turn] = []
 
     def read(self, line: str) -> None:
         capture = self.capture
         if line[:1].isdigit():
             ticks, cycles, empty_ticks, empty_cycles = map(int, line.split())
-            self._runs[-1].stretches[-1].calls.append([ticks, cycles, empty_ticks, empty_cycles])
+            self._turns[-1].stretches[-1].calls.append([ticks, cycles, empty_ticks, empty_cycles])
             return
         kind, _, rest = line.partition(" ")
         match kind:
             case "chains":
                 values = list(map(int, rest.split()))
-                self._runs[-1].stretches.append(Stretch(Chains(*values[:3]), Chains(*values[3:]), []))
+                self._turns[-1].stretches.append(Stretch(Chains(*values[:3]), Chains(*values[3:]), []))
             case "side":
                 state, call_ns, report = [*rest.split(" ", 2), ""][:3]
                 if not _REPORT.fullmatch(report.strip()):
                     raise ValueError(report)
-                self._runs.append(Run(state, int(call_ns), report.strip(), []))
+                self._turns.append(Turn(state, int(call_ns), report.strip(), []))
             case "round":
-                self._group, self._runs = range(len(capture.plan.groups)).index(int(rest)), []
+                self._group, self._turns = range(len(capture.plan.groups)).index(int(rest)), []
             case "end":
                 self._end(int(rest))
             case "timer":
@@ -142,18 +142,18 @@ class _Reader:
                 raise ValueError(line)
 
     def _end(self, status: int) -> None:
-        capture, runs = self.capture, self._runs
-        states = [run.state for run in runs]
+        capture, turns = self.capture, self._turns
+        states = [turn.state for turn in turns]
         if "crashed" in states:
             capture.crashed = self._group, states.index("crashed")
         if status == 0:
-            whole = self._group >= 0 and len(runs) == len(capture.plan.groups[self._group].sides)
+            whole = self._group >= 0 and len(turns) == len(capture.plan.groups[self._group].sides)
             sampled = all(
-                run.stretches and all(each.calls for each in run.stretches)
-                for run in runs
-                if run.state == "ok"
+                turn.stretches and all(each.calls for each in turn.stretches)
+                for turn in turns
+                if turn.state == "ok"
             )
             if not (whole and sampled and capture.timer and capture.core):
                 raise ValueError("a round lacks a part")
-            capture.rounds.setdefault(self._group, []).append(runs)
-        self._group, self._runs = -1, []
+            capture.rounds.setdefault(self._group, []).append(turns)
+        self._group, self._turns = -1, []

@@ -12,15 +12,17 @@ from cyclebench.machine.project import project_path
 from cyclebench.runners.kernel.inspection import FPU_FLAGS, SOURCE_FLAGS, Source
 from cyclebench.runners.kernel.kbuild import Toolchain
 from cyclebench.runners.kernel.plan import KernelSymbol
-from cyclebench.suites import SUITES, rng
+from cyclebench.suites import BuiltInSuite, rng
 from cyclebench.targets.bodies import Provider
+from cyclebench.targets.kinds.assembly import Assembly
+from cyclebench.targets.kinds.functions import SOURCE_SUFFIXES, Functions, benchmark_files, is_library
+from cyclebench.targets.kinds.named import Named
 from cyclebench.targets.native import snippet
 from cyclebench.targets.native.binding import Binding, bind
 from cyclebench.targets.native.calls import binding_target
 from cyclebench.targets.native.driver import driver_source
 from cyclebench.targets.native.signature import Signature
-from cyclebench.targets.resolve import SOURCE_SUFFIXES, benchmark_files, is_library, split_target
-from cyclebench.targets.target import Assembly, Target, TargetOptions, selected
+from cyclebench.targets.target import Target, TargetOptions, selected
 from cyclebench.text import clean_text, did_you_mean
 
 MAX_BUFFERS = 16
@@ -31,15 +33,8 @@ _FENCES = {"x86_64": "lfence", "aarch64": "isb"}
 _ONE_TURN = {"x86_64": "mov edi, 1", "aarch64": "mov x0, #1"}
 
 
-class Functions(NamedTuple):
-    """One function of a C file, or all its benchmarks."""
-
-    path: Path
-    name: str | None
-
-
-Wanted = Functions | Assembly | str
-"""A target that a module can hold; the only string is "rng"."""
+Wanted = Functions | Assembly | BuiltInSuite
+"""What a module can hold: the functions of one C file, instructions, or the rng suite."""
 
 
 class Unit(NamedTuple):
@@ -54,36 +49,37 @@ class Unit(NamedTuple):
     """The user's files, by their place in the module's folder."""
 
 
-def wanted_targets(named: Sequence[object]) -> list[Wanted]:
+def wanted_targets(named: Sequence[Named]) -> list[Wanted]:
     """Refuses what cannot run in the kernel, before any tool is needed."""
     found: list[Wanted] = []
     for each in named:
-        if isinstance(each, Assembly) or each == "rng":
-            found.append(each if isinstance(each, Assembly) else "rng")
-            continue
-        if not isinstance(each, str):
-            raise _python_refused("a statement")
-        if each in SUITES:
-            raise UsageError(f"the {each} suite does not run in the kernel", _TAKES)
-        source, function = split_target(each)
-        if os.path.isdir(source) and function is None:
-            files = [path for path in benchmark_files(Path(source)) if path.suffix == ".c"]
-            if not files:
-                raise UsageError(f"{source} has no C file with a function named bench_*", _TAKES)
-            found += [Functions(path, None) for path in files]
-        elif source.endswith(".c") and os.path.isfile(source):
-            found.append(Functions(Path(source), function))
-        elif source.endswith(".py"):
-            raise _python_refused(each)
-        elif os.path.exists(source) or is_library(source):
-            raise UsageError(f"{source} cannot go into a kernel module", _TAKES)
-        elif function and re.fullmatch(r"\w+(\.\w+)*", source) and not source.endswith(SOURCE_SUFFIXES):
-            raise _python_refused(each)
+        if isinstance(each, BuiltInSuite) and each.name != "rng":
+            raise UsageError(f"the {each.name} suite does not run in the kernel", _TAKES)
+        if isinstance(each, Functions):
+            found += _c_files(each)
+        elif isinstance(each, Assembly | BuiltInSuite):
+            found.append(each)
         else:
-            raise UsageError(f"no such target: {each!r}", _TAKES)
-    if not found:
-        raise UsageError("nothing to measure", _TAKES)
+            raise UsageError(f"{each.option} does not work with --kernel", _TAKES)
     return found
+
+
+def _c_files(functions: Functions) -> list[Functions]:
+    source, function = functions.where, functions.name
+    if os.path.isdir(source) and function is None:
+        files = [path for path in benchmark_files(Path(source)) if path.suffix == ".c"]
+        if not files:
+            raise UsageError(f"{source} has no C file with a function named bench_*", _TAKES)
+        return [Functions(str(path)) for path in files]
+    if source.endswith(".c") and os.path.isfile(source):
+        return [functions]
+    if source.endswith(".py"):
+        raise _python_refused(functions.text)
+    if os.path.exists(source) or is_library(source):
+        raise UsageError(f"{source} cannot go into a kernel module", _TAKES)
+    if function and re.fullmatch(r"\w+(\.\w+)*", source) and not source.endswith(SOURCE_SUFFIXES):
+        raise _python_refused(functions.text)
+    raise UsageError(f"no such target: {functions.text!r}", _TAKES)
 
 
 def _python_refused(what: str) -> UsageError:
@@ -102,14 +98,14 @@ def units_for(
     named: dict[Path, list[str]] = {}
     for each in wanted:
         if isinstance(each, Functions):
-            named.setdefault(each.path.resolve(), []).extend([each.name] if each.name else [])
+            named.setdefault(Path(each.where).resolve(), []).extend([each.name] if each.name else [])
     files: dict[Path, _File] = {}
     targets, units = [], []
     for number, each in enumerate(wanted):
         if isinstance(each, Functions):
-            key = each.path.resolve()
+            key = Path(each.where).resolve()
             if key not in files:
-                files[key] = _File(f"source{number}", each.path, inspect(each.path, named[key]))
+                files[key] = _File(f"source{number}", Path(each.where), inspect(Path(each.where), named[key]))
             targets += files[key].targets(each.name, options)
         elif isinstance(each, Assembly):
             name = clean_text(each.text)
@@ -118,7 +114,8 @@ def units_for(
             units.append(_snippet_unit(f"snippet{number}", each.text, options.asm_init, toolchain.machine))
         else:
             targets += _rng_targets(toolchain.machine)
-    units += [Unit("rng", None)] * ("rng" in wanted)
+    if any(isinstance(each, BuiltInSuite) for each in wanted):
+        units.append(Unit("rng", None))
     taken: set[str] = set()
     for file in files.values():
         units.append(file.unit(options, toolchain.machine, taken))

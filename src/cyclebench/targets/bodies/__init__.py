@@ -10,8 +10,8 @@ if TYPE_CHECKING:
     from typing import Any, Literal, Protocol
 
     SizeUse = Literal["none", "optional", "required", "fixed"]
-    Run = int | Callable[[Any], object]
-    Runner = tuple[Run, object] | tuple[Run, object, int]
+    Loop = int | Callable[[Any], object]
+    Runner = tuple[Loop, object] | tuple[Loop, object, int]
     """A loop; what prepares its inputs, if anything; and how many calls may follow one preparation."""
     Inputs = Literal["same", "varied", "cold", "auto", "restored", "left"]
     """The last two are for `auto` to try: the first content each time, and the content that the last call left."""
@@ -137,6 +137,11 @@ class Provider(PlainData):
     def source(self) -> str | None:
         """What a worker has imported once it has inspected this, if that is worth keeping."""
         return None
+
+    @property
+    def libraries(self) -> Sequence[str]:
+        """The libraries that hold its code, if it is a native function."""
+        return ()
 
     def load(self, context: Context) -> Body:
         raise NotImplementedError

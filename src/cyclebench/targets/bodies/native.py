@@ -38,6 +38,10 @@ class NativeCode(Provider):
 
     interpreted, form = False, "native"
 
+    @property
+    def libraries(self) -> Sequence[str]:
+        return (self.library, self.symbol[0]) if self.symbol else (self.library,)
+
     def load(self, context: Context) -> Body:
         return NativeBody(self, context)
 

@@ -1,27 +1,20 @@
-"""From the words of a command line to targets."""
+"""A target that is named without an option: the functions of a file, a folder, a library or a module."""
 
 import os
 import re
 import shlex
-from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Sequence
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from cyclebench.errors import UsageError
+from cyclebench.machine.project import project_path
 from cyclebench.targets.folders import source_files
-from cyclebench.targets.python import file_targets, module_targets, statement_targets
-from cyclebench.targets.target import (
-    Assembly,
-    Command,
-    Inspect,
-    Program,
-    Statement,
-    Suite,
-    Target,
-    TargetOptions,
-    selected,
-)
-from cyclebench.text import did_you_mean
+from cyclebench.targets.kinds.named import Named, NoBenchmarks, SidePaths, SuitePaths
+from cyclebench.targets.python import file_targets, module_targets
+from cyclebench.targets.target import Inspect, Target, TargetOptions
+from cyclebench.text import clean_text, did_you_mean
 
 C_SUFFIXES = (".c",)
 CXX_SUFFIXES = (".cpp", ".cc", ".cxx", ".C")
@@ -34,35 +27,78 @@ _DEFINES_BENCHMARK = {
     ".py": re.compile(rb"^(?:\xef\xbb\xbf)?[ \t]*(?:(?:async\s+)?def\s+bench_|bench_\w*\s*=)", re.MULTILINE),
     ".c": re.compile(rb"\bbench_\w*\s*[(:#]"),
 }
-_FORMS = "give file.py, file.c:function, package.module:function, a folder, -c 'STATEMENT' or a suite's name"
+FORMS = "give file.py, file.c:function, package.module:function, a folder, -c 'STATEMENT' or a suite's name"
 
 
-class NoBenchmarks(UsageError):
-    """A source that loads, and has nothing to measure."""
+class Functions(Named, frozen=True):
+    where: str
+    """A file, a folder, a library or a module."""
+    name: str | None = None
+    """None stands for every function named `bench_*`."""
+    is_from_folder: bool = False
+    id_prefix: str | None = None
+    """Once it has moved to a side: what stands for `where` in ids, which are those that `run` gives."""
+
+    @property
+    def text(self) -> str:
+        return f"{self.where}:{self.name}" if self.name else self.where
+
+    def resolve(self, options: TargetOptions, inspect: Inspect) -> list[Target]:
+        targets = _function_targets(self, options, inspect)
+        if not self.id_prefix:
+            return targets
+        return [
+            each._replace(id=clean_text(self.id_prefix + each.id[each.id.rindex(f":{each.name}") :]))
+            for each in targets
+        ]
+
+    def parts(self) -> Sequence[Named]:
+        if self.name is None and is_foreign_suite(self.where):
+            check_not_a_suite(self.where)
+        if self.name is None and os.path.isdir(self.where):
+            return [Functions(str(path), is_from_folder=True) for path in benchmark_files(Path(self.where))]
+        return [self]
+
+    def moved(self, place: SidePaths) -> Named:
+        located = place.locate(self.where)
+        if os.path.exists(located) or self.file or os.sep in self.where:
+            return replace(self, where=located, id_prefix=project_path(Path(self.where)))
+        if self.library:
+            return replace(self, where=place.locate_library(self.where), id_prefix=self.where)
+        return self
+
+    def only(self, target: Target) -> Named | None:
+        """In C, a function that does not link need not take the file's other benchmarks with it."""
+        return None if self.name or self.runs_python else replace(self, name=target.name)
+
+    @property
+    def runs_python(self) -> bool:
+        return self.where.endswith(".py") or not (self.file or self.library)
+
+    @property
+    def file(self) -> str | None:
+        return self.where if self.where.endswith(SOURCE_SUFFIXES) else None
+
+    @property
+    def library(self) -> str | None:
+        return self.where if is_library(self.where) else None
+
+    @property
+    def may_be_empty(self) -> bool:
+        return self.is_from_folder
+
+    @property
+    def lists_benchmarks(self) -> bool:
+        return self.name is None
+
+    @property
+    def suite_paths(self) -> SuitePaths:
+        is_benchmark = self.name is None or self.name.rpartition("::")[2].startswith("bench_")
+        return SuitePaths(files=[self.where] if self.file and is_benchmark else [])
 
 
-def resolve(
-    named: str | Statement | Assembly | Suite | Program, options: TargetOptions, inspect: Inspect
-) -> list[Target]:
-    """Every target that `named` stands for, before -k."""
-    if isinstance(named, Statement):
-        return statement_targets(named.text, options)
-    if isinstance(named, Suite):
-        from cyclebench.targets.project_suites import suite_cases
-
-        return suite_cases(named, options, inspect)
-    if isinstance(named, Program):
-        from cyclebench.targets.commands import command_targets, google_targets
-
-        return (command_targets if isinstance(named, Command) else google_targets)(
-            named.text, options, inspect
-        )
-    if isinstance(named, Assembly):
-        from cyclebench.targets.native.snippet import snippet_target
-
-        return [snippet_target(named.text, options)]
-
-    source, function = split_target(named)
+def _function_targets(functions: Functions, options: TargetOptions, inspect: Inspect) -> list[Target]:
+    source, function, named = functions.where, functions.name, functions.text
     if is_foreign_suite(source) and function is None:
         check_not_a_suite(source)
     if os.path.isdir(source) and function is None:
@@ -87,7 +123,7 @@ def resolve(
 
 
 def is_foreign_suite(source: str) -> bool:
-    """Whether it may be, since it exists and seems to have no `bench_*` function."""
+    """True if the path has no `bench_*` function, so that it may be a pytest or asv suite."""
     if os.path.isdir(source):
         return not benchmark_files(Path(source))
     is_python = source.endswith((".py", ".json", ".jsonc")) and os.path.isfile(source)
@@ -117,7 +153,7 @@ def benchmark_files(folder: Path) -> list[Path]:
 
 
 def check_not_a_suite(source: str) -> None:
-    """For a source that has none of our own benchmarks."""
+    """Raises UsageError, with the option to use, if the source is a pytest or asv suite."""
     from cyclebench.targets.project_suites import option_for
 
     if option := option_for(Path(source)):
@@ -126,22 +162,6 @@ def check_not_a_suite(source: str) -> None:
         raise UsageError(
             f"{source} is {kind} suite", f"use {option} {shlex.quote(word) if option == '--pytest' else word}"
         )
-
-
-def pick(targets: Iterable[Target], pattern: str | None) -> list[Target]:
-    """Those that -k selects, each with an id of its own."""
-    picked = []
-    seen: Counter[tuple[str, str | None]] = Counter()
-    for target in targets:
-        if target.error or selected(target.name, target.id, pattern):
-            seen[target.id, target.side] += 1
-            copy = seen[target.id, target.side]
-            picked.append(target if copy == 1 else target._replace(id=f"{target.id}#{copy}"))
-    if not picked:
-        if pattern is None:
-            raise UsageError("nothing to measure", _FORMS)
-        raise UsageError(f"no benchmark matches -k {pattern!r}", "give a part of a name, or a pattern with *")
-    return picked
 
 
 def _read(path: Path) -> bytes:
@@ -164,7 +184,7 @@ def _file(path: Path, function: str | None, options: TargetOptions, inspect: Ins
         return source_targets(path, function, options, path.suffix in CXX_SUFFIXES, inspect)
     if os.access(path, os.X_OK) and path.suffix != ".json":
         raise UsageError(f"{path} is a program", "use --command, or for Google Benchmark's, --gbench")
-    hint = "saved results go to `report` or `compare`" if path.suffix == ".json" else _FORMS
+    hint = "saved results go to `report` or `compare`" if path.suffix == ".json" else FORMS
     raise UsageError(f"{path} is not a Python, C, C++ or assembly source", hint)
 
 
@@ -174,4 +194,4 @@ def _suggest_file(source: str) -> str:
         neighbours = os.listdir(folder or ".")
     except (OSError, ValueError):
         neighbours = []
-    return did_you_mean(name, [*neighbours, *([] if folder else ["rng", "instructions", "memory"])], _FORMS)
+    return did_you_mean(name, [*neighbours, *([] if folder else ["rng", "instructions", "memory"])], FORMS)

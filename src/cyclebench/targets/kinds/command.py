@@ -1,29 +1,43 @@
-"""From `--command` and `--gbench` to targets. A user's text is never run by a shell unless they ask for one."""
+"""`--command`: a whole program. A user's text is never run by a shell unless they ask for one."""
 
 import os
 import re
 import shlex
 from collections.abc import Mapping, Sequence
 
-from cyclebench.errors import LoadError, UsageError
-from cyclebench.model import notices
+from cyclebench.errors import UsageError
 from cyclebench.targets.bodies.command import SIZE, CommandLine
-from cyclebench.targets.bodies.google import GoogleBenchmark
+from cyclebench.targets.kinds.named import Named
 from cyclebench.targets.native.compiler import split_flags
 from cyclebench.targets.sweeps import combinations, suffix, texts_of
-from cyclebench.targets.target import Inspect, Target, TargetOptions, selected
+from cyclebench.targets.target import Inspect, Target, TargetOptions
 from cyclebench.text import clean_text
 
 SHELL = "/bin/sh", "-c"
-SHARED_ITERATIONS_WITHIN = 4
 
 _FIELD = re.compile(r"(?<!\$)\{(\w+)\}")
 _QUOTED = re.compile(r"""\\.|'[^']*'|"(?:\\.|[^"\\])*\"""", re.DOTALL)
 _OPERATOR = re.compile(r"[|<>;&]+")
 
 
-def command_targets(text: str, options: TargetOptions, inspect: Inspect) -> list[Target]:
-    """One for each combination of the swept values that it names."""
+class Command(Named, frozen=True):
+    text: str
+
+    option = "--command"
+
+    def resolve(self, options: TargetOptions, inspect: Inspect) -> list[Target]:
+        return _command_targets(self.text, options, inspect)
+
+    @property
+    def program_words(self) -> Sequence[str]:
+        return [word.strip("'\"") for word in self.text.split()]
+
+
+named = Command
+
+
+def _command_targets(text: str, options: TargetOptions, inspect: Inspect) -> list[Target]:
+    """Returns a target for each combination of the swept values that it names."""
     fields, targets = _FIELD.findall(f"{text} {options.prepare or ''} {options.stdin or ''}"), []
     for combination in combinations(options.sweeps, fields):
         values = {name: each.text for name, each in combination.items()} | {"size": SIZE}
@@ -95,39 +109,3 @@ def _for_shell(text: str, values: Mapping[str, str]) -> str:
         return variable if quote == '"' else f"'\"{variable}\"'" if quote == "'" else f'"{variable}"'
 
     return _FIELD.sub(filled, text)
-
-
-def google_targets(text: str, options: TargetOptions, inspect: Inspect) -> list[Target]:
-    if not (given := split_flags(text)):
-        raise UsageError("--gbench is empty", "check the variable that should hold it")
-    words, targets = [options.move_paths(word) for word in given], []
-    words[0] = os.path.join(os.curdir, words[0]) if os.path.isfile(words[0]) else words[0]
-    folder = options.scratch()
-    listed = {each.name: each for each in inspect(GoogleBenchmark(words, folder), clean_text(text))}
-    for name, each in listed.items():
-        provider = GoogleBenchmark(words, folder, name)
-        target = Target(clean_text(name), clean_text(name), provider)
-        try:
-            for tried in (
-                inspect(provider, target.name) if selected(target.name, target.id, options.pattern) else ()
-            ):
-                provider.iterations = tried.iterations * each.iterations
-                target = target._replace(absent=tried.skipped and notices.skipped(clean_text(tried.skipped)))
-        except LoadError as error:
-            target = target._replace(error=clean_text(str(error)))
-        targets.append(target)
-    return targets
-
-
-def with_shared_iterations(sides: Sequence[Target]) -> list[Target]:
-    """What an iteration costs can depend on their number, so sides of like cost make the same number."""
-    providers = [each.provider for each in sides]
-    counts = [
-        each.iterations for each in providers if isinstance(each, GoogleBenchmark) and each.iterations > 0
-    ]
-    if len(counts) < len(sides) or max(counts) > SHARED_ITERATIONS_WITHIN * min(counts):
-        return list(sides)
-    return [
-        each._replace(provider=GoogleBenchmark(**{**vars(each.provider), "iterations": counts[0]}))
-        for each in sides
-    ]
