@@ -8,7 +8,6 @@ from pathlib import Path
 
 from cyclebench.machine.project import project_root
 from cyclebench.machine.scratch import PREFIX
-from cyclebench.text import clean_text
 
 MAX_LINE_LENGTH = 160
 
@@ -42,13 +41,11 @@ class Sources:
     def _name(self, path: str) -> str:
         """The same in every checkout and environment, and with no home folder."""
         if not os.path.isabs(path):
-            return clean_text(path)
+            return path
         installed = _INSTALLED.match(path)
-        return clean_text(
-            path[installed.end() :] if installed else self._relative(path) or os.path.basename(path)
-        )
+        return path[installed.end() :] if installed else self._relative(path) or os.path.basename(path)
 
     def _text(self, path: str, line: int) -> str:
         """Empty if it cannot be read."""
         linecache.checkcache(path := self._here(path))
-        return clean_text(linecache.getline(path, line).strip()[:MAX_LINE_LENGTH])
+        return linecache.getline(path, line).strip()[:MAX_LINE_LENGTH]

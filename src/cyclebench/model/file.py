@@ -10,6 +10,7 @@ import msgspec
 from cyclebench.errors import UsageError
 from cyclebench.model.result import VERSION, Result
 from cyclebench.model.upgrade import upgrade
+from cyclebench.text import clean_text
 
 MAX_FILE_BYTES, PIECE_BYTES = 1 << 30, 1 << 20
 
@@ -18,9 +19,19 @@ _SAVE_AGAIN, _GIVE_OURS = "save it again with -o", "give a whole file that cycle
 StrPath = str | os.PathLike[str]
 
 
-def encode(result: Result) -> bytes:
-    """Strict JSON in UTF-8."""
-    return msgspec.json.encode(result) + b"\n"
+def encode(document: object) -> bytes:
+    """A line of strict JSON in UTF-8. The bytes of a path or an argument that are not UTF-8 are spelt out."""
+    return msgspec.json.encode(_cleaned(msgspec.to_builtins(document))) + b"\n"
+
+
+def _cleaned(value: object) -> object:
+    if isinstance(value, str):
+        return clean_text(value)
+    if isinstance(value, dict):
+        return {_cleaned(key): _cleaned(each) for key, each in value.items()}
+    if isinstance(value, list | tuple):
+        return list(map(_cleaned, value))
+    return value
 
 
 def schema() -> dict[str, object]:

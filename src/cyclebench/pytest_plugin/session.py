@@ -14,7 +14,7 @@ from cyclebench.api.keywords import new_request
 from cyclebench.counters.planning import plan_events
 from cyclebench.errors import CyclebenchError, UsageError
 from cyclebench.model import Result, notices
-from cyclebench.model.file import check_writable
+from cyclebench.model.file import check_writable, encode
 from cyclebench.pytest_plugin.in_test import InTestFixture
 from cyclebench.pytest_plugin.measuring import MEASURED, default_options
 from cyclebench.targets.pytests import stand_in
@@ -81,7 +81,7 @@ class MeasuringSession(Fixtures):
             if hasattr(self._config, "workerinput"):
                 for each in measured.benchmarks:
                     each.notices = [*each.notices, notices.XDIST]
-            report.cyclebench = msgspec.json.encode(measured).decode()
+            report.cyclebench = encode(measured).decode()
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
         if report.when == "setup":

@@ -11,7 +11,7 @@ import msgspec
 from cyclebench.analysis.raw_samples import Criteria, RawSamples
 from cyclebench.analysis.results import Findings, add_recordings
 from cyclebench.model import Result
-from cyclebench.model.file import write_atomically
+from cyclebench.model.file import encode, write_atomically
 from cyclebench.sampling.plan import Plan, Settings
 from cyclebench.suites import finish_suites
 from cyclebench.switches import raw_samples_folder
@@ -83,7 +83,7 @@ def record_into(
         criteria = msgspec.structs.replace(criteria, comparisons=max(count, 1))
     for recordings in runner.record(plans, criteria):
         if folder := raw_samples_folder():
-            data = msgspec.json.encode([msgspec.structs.replace(each, summaries=[]) for each in recordings])
+            data = encode([msgspec.structs.replace(each, summaries=[]) for each in recordings])
             with contextlib.suppress(OSError):  # The write says what is wrong.
                 os.makedirs(folder)
             write_atomically(

@@ -11,7 +11,6 @@ from cyclebench.machine.sources import Sources
 from cyclebench.model import Notice, notices
 from cyclebench.targets.native.symbols import Library, Place, can_read_lines, library_at
 from cyclebench.targets.target import Target
-from cyclebench.text import clean_text
 from cyclebench.worker.messages import Profiled
 
 if TYPE_CHECKING:
@@ -74,7 +73,7 @@ class _Side:
     def _callee(self, site: "Site | None") -> str | None:
         """The C function that is called at a site, if it is always the same."""
         names = self.callees.get(self._site_key(site), ()) if site and site[1][2] >= 0 else ()
-        return clean_text(min(names)) if len(names) == 1 else None
+        return min(names) if len(names) == 1 else None
 
     def _native_part(self, stack: "RawStack", callee: str | None) -> "Sequence[Address]":
         """The name that Python has for a function says more than the insides of somebody else's library."""
@@ -103,7 +102,7 @@ class _Side:
         for path, address, start in self._native_part(stack, callee):
             places = self._places[path].get(address, [])
             listed_at = self._listed.get(address) if path == self._listed_path else None
-            name, library = clean_text(os.path.basename(path)), self._libraries[path]
+            name, library = os.path.basename(path), self._libraries[path]
             # What has no name in a library with symbols is a stub on the way to another, and counts as its caller.
             if not places and not callee and library.is_stripped:
                 frames.append(Frame(f"{name}+{start or address:#x}", name, None, library.digest))
@@ -111,14 +110,14 @@ class _Side:
             for place in (each for each in places if not _DRIVER.fullmatch(each.function)):
                 lines = [each.line for each in (place, *entry) if each[:2] == place[:2] and each.line]
                 file = self._sources.name(place.file) if place.file else name
-                frames.append(Frame(clean_text(place.function), file, min(lines, default=None)))
+                frames.append(Frame(place.function, file, min(lines, default=None)))
                 line = self._line(place.file, place.line) if place.file and place.line else line
         return tuple(frames or [LOOP]), line, listed_at
 
     def _python_frame(self, code: "Code") -> Frame:
         function, path, first = code
         name = _COMPREHENSION.sub("", function).replace("_cb_loop", "<statement>")
-        return Frame(clean_text(name), self._sources.name(path), None if function == "_cb_loop" else first)
+        return Frame(name, self._sources.name(path), None if function == "_cb_loop" else first)
 
     def _line(self, path: str, number: int) -> SourceLine:
         return SourceLine(self._sources.name(path), number, self._sources.text(path, number))

@@ -8,7 +8,6 @@ from msgspec import Struct
 from cyclebench.counters.planning import EventPlan
 from cyclebench.errors import CyclebenchError, MachineError
 from cyclebench.targets.target import Target
-from cyclebench.text import clean_text
 from cyclebench.worker.messages import Raised, Request
 
 
@@ -30,7 +29,7 @@ class Failure(Exception):
             raise MachineError(
                 f"a worker did not start: {cause}", "check this installation", detail
             ) from None
-        return clean_text(str(CyclebenchError(cause, remedy, detail)))
+        return str(CyclebenchError(cause, remedy, detail))
 
 
 class Workers(Protocol):

@@ -14,7 +14,6 @@ from cyclebench.targets.bodies.native import NativeCode
 from cyclebench.targets.native.machine_code import Code, Listed, NoListing, read_code
 from cyclebench.targets.native.symbols import library_at
 from cyclebench.targets.target import Target
-from cyclebench.text import clean_text
 
 LOCATE_TIMEOUT_S = 30
 
@@ -42,7 +41,7 @@ def with_listing(target: Target) -> Target:
         return target._replace(notices=[*target.notices, notices.unavailable(f"No listing: {why}.")])
     lines = list(_with_source(path, listed, Sources(target.project.root if target.project else None)))
     return target._replace(
-        disassembly=[clean_text(each.text) for each in lines], listed=(path, [each.address for each in lines])
+        disassembly=[each.text for each in lines], listed=(path, [each.address for each in lines])
     )
 
 

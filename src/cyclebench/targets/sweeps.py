@@ -8,7 +8,6 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 from cyclebench.errors import UsageError
-from cyclebench.text import clean_text
 
 MAX_COMBINATIONS = 1000
 
@@ -92,7 +91,7 @@ def combinations(sweeps: Sweeps, accepted: Collection[str]) -> list[Combination]
 
 
 def texts_of(combination: Combination) -> dict[str, str]:
-    return {name: clean_text(value.text) for name, value in combination.items()}
+    return {name: value.text for name, value in combination.items()}
 
 
 def suffix(values: Mapping[str, str]) -> str:

@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator, Sequence
 
-import msgspec
 from msgspec import Struct
 
 from cyclebench import __version__
 from cyclebench.model import Benchmark, Build, Notice
+from cyclebench.model.file import encode
 from cyclebench.sampling.plan import MAX_SECONDS, Settings, Task, blank_side
 from cyclebench.switches import disabled
 from cyclebench.targets.bodies import Provider
@@ -69,7 +69,7 @@ class ModulePlan(Struct, kw_only=True):
     def text(self, cpu: int | None) -> str:
         """plan.txt, which the loader reads."""
         pmu = 0 if disabled("pmu") or disabled("perf") else 2 if disabled("user-read") else 1
-        head = [f"load {-1 if cpu is None else cpu} {pmu}", f"plan {msgspec.json.encode(self).decode()}"]
+        head = [f"load {-1 if cpu is None else cpu} {pmu}", f"plan {encode(self).decode().rstrip()}"]
         return "".join(f"{line}\n" for line in (*head, *self._requests()))
 
     def _requests(self) -> Iterator[str]:

@@ -13,7 +13,6 @@ from cyclebench.targets.native.binding import Binding
 from cyclebench.targets.native.driver import OURS, driver_code
 from cyclebench.targets.sweeps import suffix
 from cyclebench.targets.target import Inspect, Target, TargetOptions
-from cyclebench.text import clean_text
 
 _FIRST_ERROR = re.compile(r"^(.*?):\d+(?::\d+)?: (?:fatal )?error: (.*)", re.MULTILINE)
 _UNDEFINED = re.compile(r"undefined (?:reference to .|symbol: )(\w+)")
@@ -68,7 +67,7 @@ def driver_targets(
 def binding_target(where: str, binding: Binding, provider: Provider) -> Target:
     name = binding.function.name
     return Target(
-        clean_text(f"{where}:{name}{suffix(binding.chosen())}"),
+        f"{where}:{name}{suffix(binding.chosen())}",
         name,
         provider,
         call=binding.call(),

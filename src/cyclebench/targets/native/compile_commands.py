@@ -14,7 +14,6 @@ from cyclebench.errors import UsageError
 from cyclebench.machine.project import project_root
 from cyclebench.model import Notice, notices
 from cyclebench.targets.native.compiler import split_flags
-from cyclebench.text import clean_text
 
 NAME = "compile_commands.json"
 
@@ -75,11 +74,11 @@ def project_flags(
         candidates = [each for each in candidates if each.database.parent == Path(file).parent] or candidates
         database, borrowed, own = min(candidates, key=lambda each: ("-DNDEBUG",) not in each.flags)
         chosen += own
-        shown = clean_text(os.path.relpath(database, checkout if is_borrowed(database) else root or None))
+        shown = os.path.relpath(database, checkout if is_borrowed(database) else root or None)
         if len({frozenset(flag for flag in each.flags if len(flag) == 1) for each in candidates}) > 1:
             noted.append(notices.several_configurations(shown))
         if borrowed and (changed := _changed_build_file(Path(root), Path(checkout))):
-            noted.append(notices.borrowed_definitions(shown, clean_text(changed)))
+            noted.append(notices.borrowed_definitions(shown, changed))
     return [word for flag in dict.fromkeys(chosen) for word in flag], list(dict.fromkeys(noted))
 
 

@@ -14,7 +14,6 @@ from cyclebench.targets.bodies.native import NativeCode
 from cyclebench.targets.native.compiler import build_library, find_compiler
 from cyclebench.targets.native.flags import link_flags
 from cyclebench.targets.target import Target, TargetOptions
-from cyclebench.text import clean_text
 
 # Enough that the loop's own branch is never the limit, and few enough to fit every decoded-instruction cache.
 SHORT_LOOP_INSTRUCTIONS = 64
@@ -72,8 +71,8 @@ def snippet_targets(snippets: Sequence[Snippet], options: TargetOptions) -> list
             latency_roles={"first": "one", "body": "one", "overhead": "none"},
             calls_per_loop=2 * copies[number] * snippet.instructions,
         )
-        name = clean_text(snippet.text)
-        identifier = f"asm:{name}" + (f" [{clean_text(snippet.init)}]" if snippet.init else "")
+        name = snippet.text
+        identifier = f"asm:{name}" + (f" [{snippet.init}]" if snippet.init else "")
         targets.append(Target(identifier, name, code, build=compiler.describe(options.cflags)))
     return targets
 

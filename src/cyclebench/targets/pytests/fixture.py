@@ -16,7 +16,6 @@ from cyclebench.targets.bodies.rounds import Rounds
 from cyclebench.targets.pytests import stand_in
 from cyclebench.targets.pytests.event_loops import TrioLoop, running_loop
 from cyclebench.targets.pytests.stats import Metadata
-from cyclebench.text import clean_text
 
 T = TypeVar("T")
 
@@ -205,7 +204,7 @@ class BenchmarkFixture:
             info["params"] = {name: _brief(value) for name, value in self.params.items()}
         if self.extra_info:
             info["extra_info"] = _as_json(self.extra_info)
-        return clean_text(" ".join(filter(None, map(self._group_by, groupings)))) or None, info
+        return " ".join(filter(None, map(self._group_by, groupings))) or None, info
 
     def _group_by(self, grouping: str) -> str | None:
         if grouping.startswith("param:"):
@@ -238,18 +237,18 @@ def _as_json(value: object, depth: int = 0) -> object:
     if isinstance(value, float):
         return float(value) if math.isfinite(value) else None
     if isinstance(value, Mapping) and depth < MAX_DEPTH:
-        return {clean_text(str(key)): _as_json(each, depth + 1) for key, each in value.items()}
+        return {str(key): _as_json(each, depth + 1) for key, each in value.items()}
     if isinstance(value, list | tuple) and depth < MAX_DEPTH:
         return [_as_json(each, depth + 1) for each in value]
     if hasattr(value, "tolist") and not isinstance(value, type) and depth < MAX_DEPTH:  # numpy
         return _as_json(value.tolist(), depth + 1)
-    return clean_text(str(value))
+    return str(value)
 
 
 def _brief(param: object) -> object:
     """A parameter may be a whole input, which does not belong in the result."""
     if isinstance(param, str):
-        return clean_text(param[:MAX_PARAM_LENGTH])
+        return param[:MAX_PARAM_LENGTH]
     if param is None or isinstance(param, float) or (isinstance(param, int) and abs(param) < 1 << 63):
         return _as_json(param)
-    return clean_text(str(getattr(param, "__name__", f"<{type(param).__name__}>")))
+    return str(getattr(param, "__name__", f"<{type(param).__name__}>"))
