@@ -1,4 +1,4 @@
-"""Runs pytest's `benchmark.pedantic`. Its code may not bear more calls or a second process, so it gets neither."""
+"""Runs `benchmark.pedantic` in the test's own process, since its code may not bear more calls or a second process."""
 
 import contextlib
 from collections.abc import Iterator
@@ -7,9 +7,11 @@ from cyclebench.analysis.raw_samples import Criteria, RawSamples
 from cyclebench.model import notices
 from cyclebench.runners.process import ProcessRunner
 from cyclebench.sampling import passes
-from cyclebench.sampling.batch_size import THREAD_SHARE, others_share
+from cyclebench.sampling.batch_size import is_threaded
+from cyclebench.sampling.fixed import take_fixed
 from cyclebench.sampling.host import Failure
 from cyclebench.sampling.measurement import Measurement
+from cyclebench.sampling.pilot import Pilot
 from cyclebench.sampling.plan import Plan, Settings
 from cyclebench.sampling.worker_group import BatchSizes, WorkerGroup, finish
 
@@ -19,7 +21,7 @@ MAX_REPLICATES = 8
 class PedanticRunner(ProcessRunner):
     def __init__(self, settings: Settings, iterations: int, warm_up_rounds: int, rounds: int) -> None:
         super().__init__(settings)
-        self._sizes, self._warm_up_rounds, self._rounds = BatchSizes({0: iterations}), warm_up_rounds, rounds
+        self._counts = iterations, warm_up_rounds, rounds
 
     def record_plan(self, plan: Plan, criteria: Criteria | None) -> Iterator[RawSamples]:
         """Raises whatever the function, its set-up or its teardown raises."""
@@ -41,18 +43,18 @@ class PedanticRunner(ProcessRunner):
         yield measurement.raw
 
     async def _sample(self, group: WorkerGroup, measurement: Measurement) -> None:
-        """Never pinned: whether the body runs threads is known only afterwards."""
-        await group.load(measurement.task, [0])
-        if self._warm_up_rounds:
-            await group.sample(self._sizes, self._warm_up_rounds)
-        count, raw = min(self._rounds, MAX_REPLICATES), measurement.raw
+        """The test's rounds are made only once, so each replicate takes a share of them."""
+        task, raw = measurement.task, measurement.raw
+        iterations, untimed, rounds = self._counts
+        await group.load(task, [0])
+        # It is held, which is to say never pinned, since whether the body runs threads is known only afterwards.
+        measurement.begin(Pilot(BatchSizes({0: iterations}, held=True)))
+        count = min(rounds, MAX_REPLICATES)
         for number in range(count):
-            rounds = len(range(number, self._rounds, count))
-            taken = passes.with_cycles(
-                (await group.sample(self._sizes, rounds, counters=self.scheduler.passes.cycles))[0]
-            )
-            raw.sides[0].threaded |= others_share(taken) > THREAD_SHARE
-            group.calibrator.observe(passes.costs(group, measurement, 0, taken.readings).canary)
+            share = iterations, 0 if number else untimed, len(range(number, rounds, count))
+            measurement.task = task._replace(sides=[task.sides[0]._replace(rounds=share)])
+            taken = (await take_fixed(group, measurement, self.scheduler.passes))[0]
+            raw.sides[0].threaded |= is_threaded(taken)
             await passes.report(group, measurement, 0, taken.readings)
             raw.replicates.append({0: taken.readings})
         raw.calibration = group.calibrator.calibration
