@@ -18,7 +18,6 @@ from cyclebench.sampling.plan import plan_runs, plan_swept_comparison
 from cyclebench.targets.kinds.functions import FORMS
 from cyclebench.targets.kinds.named import Named
 from cyclebench.targets.target import Target, selected
-from cyclebench.text import clean_text
 
 
 def discover(request: Request, sides: Sides, runner: Runner, only: str | None = None) -> Discovery:
@@ -71,7 +70,7 @@ def _find(request: Request, sides: Sides, runner: Runner) -> Iterable[Target]:
     programs = request.programs
 
     def label_of(named: Named) -> str:
-        return clean_text(str(named)) if len(programs) > 1 and named in programs else ""
+        return str(named) if len(programs) > 1 and named in programs else ""
 
     for label, named in itertools.groupby(sides.named, label_of):
         yield from sides.each[0]._replace(label=label).targets(list(named), sides.options, runner.find)

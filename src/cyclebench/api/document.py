@@ -6,7 +6,6 @@ from cyclebench import __version__
 from cyclebench.clock import timebase
 from cyclebench.machine.describe import describe_machine
 from cyclebench.model import Result, TimerInfo, notices
-from cyclebench.text import clean_text
 
 
 def new_result(label: str | None = None, seed: int | None = None, cpus: list[int] | None = None) -> Result:
@@ -23,7 +22,7 @@ def new_result(label: str | None = None, seed: int | None = None, cpus: list[int
         invariant=clock.invariant,
     )
     return Result(
-        label=label and clean_text(label),
+        label=label,
         created=time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime()),
         machine=machine,
         notices=[notices.timebase_fallback(clock.notice)] if clock.notice else [],

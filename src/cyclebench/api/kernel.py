@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING
 
 from cyclebench.errors import UsageError
 from cyclebench.model import Result
-from cyclebench.text import clean_text
 
 if TYPE_CHECKING:
     from cyclebench.api.request import Request
@@ -53,5 +52,5 @@ def emit_module(request: "Request") -> None:
     with open_kernel(request, Result(), None) as runner:
         found = discover(request, make_sides(request, runner), runner)
         plan, files = runner.module(found.runs())
-    plan.label, plan.git_commit, plan.notices = label and clean_text(label), git_commit(), list(found.notices)
+    plan.label, plan.git_commit, plan.notices = label, git_commit(), list(found.notices)
     write_files(folder, {**files, "plan.txt": plan.text(request.emit.cpu).encode()})

@@ -25,7 +25,7 @@ from cyclebench.targets.kinds.live import LiveFunction
 from cyclebench.targets.kinds.named import Named
 from cyclebench.targets.sweeps import sweeps_from
 from cyclebench.targets.target import DataFile, TargetOptions
-from cyclebench.text import clean_text, did_you_mean
+from cyclebench.text import did_you_mean
 from cyclebench.units import parse_cpus, parse_percent, to_sizes
 
 if TYPE_CHECKING:
@@ -182,7 +182,7 @@ def _target_options(given: Keywords) -> TargetOptions:
         expect=None if expect is None else str(expect),
         inputs=_input_policy(given),
         data={
-            name: DataFile(clean_text(project_path(Path(path))), path)
+            name: DataFile(project_path(Path(path)), path)
             for name, path in _pairs("data", given.get("data")).items()
         },
         lengths=_pairs("length", given.get("length")),

@@ -14,7 +14,6 @@ from cyclebench.sides.proof import Proof, shared_file
 from cyclebench.sides.rows import Finder, Missing, Row
 from cyclebench.sides.shadowing import check_not_hidden
 from cyclebench.targets.target import Target
-from cyclebench.text import clean_text
 from cyclebench.worker.messages import Reported
 
 
@@ -175,7 +174,7 @@ class Pairing:
                 proof.check_not_installed(new.target, new.reported)
                 noted.append(notices.NO_PROJECT_CODE)
         if shared := shared_file(new.target.name, old.reported, new.reported):
-            noted.append(notices.one_after_the_other(f"both write and read {clean_text(shared)}"))
+            noted.append(notices.one_after_the_other(f"both write and read {shared}"))
         return noted, bool(shared), proof.check if proof else None
 
 

@@ -11,7 +11,6 @@ from cyclebench.model import Result, notices
 from cyclebench.model.metrics import INSTRUCTIONS, TIME
 from cyclebench.targets.kinds.functions import SOURCE_SUFFIXES, Functions, check_not_a_suite
 from cyclebench.targets.target import TargetOptions, selected
-from cyclebench.text import clean_text
 
 
 def saved_results(request: Request) -> tuple[str, str] | None:
@@ -69,5 +68,5 @@ def _side_names(files: tuple[Result, Result], paths: tuple[str, str]) -> tuple[s
     """The labels, or else the files' names, if those tell them apart."""
     for old, new in ((file.label for file in files), map(os.path.basename, paths)):
         if old and new and old != new:
-            return clean_text(old), clean_text(new)
+            return old, new
     return "baseline", "candidate"

@@ -13,7 +13,6 @@ from cyclebench.runners.runner import Runner
 from cyclebench.sides.side import Side
 from cyclebench.targets.kinds.named import Named
 from cyclebench.targets.target import DataFile, Interpreter, TargetOptions
-from cyclebench.text import clean_text
 
 if TYPE_CHECKING:
     from cyclebench.sides.workspace import Workspace
@@ -86,7 +85,7 @@ def _parts(request: Request) -> list[Named]:
 
 def _labels(texts: Sequence[str]) -> list[str]:
     """A text that was given before gets its position too."""
-    return [clean_text(f"{each} #{at + 1}" if each in texts[:at] else each) for at, each in enumerate(texts)]
+    return [f"{each} #{at + 1}" if each in texts[:at] else each for at, each in enumerate(texts)]
 
 
 def _interpreters(request: Request, runner: Runner) -> list[tuple[str, Interpreter]]:

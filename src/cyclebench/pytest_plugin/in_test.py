@@ -25,7 +25,6 @@ from cyclebench.targets.kinds.named import Resolved
 from cyclebench.targets.pytests import stand_in
 from cyclebench.targets.pytests.fixture import BenchmarkFixture, Timed, call_once, untraced
 from cyclebench.targets.target import Target
-from cyclebench.text import clean_text
 from cyclebench.worker import resources
 
 _FOLDER_FIXTURES = {"tmp_path", "tmp_path_factory", "tmpdir", "tmpdir_factory"}
@@ -79,7 +78,7 @@ class InTestFixture(BenchmarkFixture):
 
     def _measure(self, provider: Provider, runner: ProcessRunner) -> Result:
         __tracebackhide__ = True
-        result, target = Result(), Target(clean_text(self.fullname), clean_text(self.name), provider)
+        result, target = Result(), Target(self.fullname, self.name, provider)
         request = new_request("run", [Resolved(target)], **default_options(self._node.config))
         with untraced(), runner:
             carry_out_with(runner, result, request)

@@ -12,7 +12,6 @@ from cyclebench.errors import UsageError
 from cyclebench.model import Benchmark, Comparison, Result
 from cyclebench.model.comparison import DEFAULT_THRESHOLD
 from cyclebench.targets.pytests.fixture import untraced
-from cyclebench.text import clean_text
 from cyclebench.units import parse_seconds
 
 MEASURED = pytest.StashKey[Result]()
@@ -89,9 +88,9 @@ class Cyclebench:
         """Under the test's name, since two tests may measure one function with different inputs."""
         kept = measured_by(self._node).benchmarks
         taken = {(each.id, each.size) for each in kept}
-        nodeid, name, number = clean_text(self._node.nodeid), benchmark.name, 1
+        nodeid, name, number = self._node.nodeid, benchmark.name, 1
         while (f"{nodeid}:{name}", benchmark.size) in taken:
             number += 1
             name = f"{benchmark.name}#{number}"
-        kept.append(replace(benchmark, id=f"{nodeid}:{name}", name=f"{clean_text(self._node.name)}:{name}"))
+        kept.append(replace(benchmark, id=f"{nodeid}:{name}", name=f"{self._node.name}:{name}"))
         return kept[-1]

@@ -20,7 +20,6 @@ from cyclebench.targets.bodies import Ended, Found, Provider
 from cyclebench.targets.bodies.project import Project
 from cyclebench.targets.kinds.named import Named
 from cyclebench.targets.target import Interpreter, Target, TargetOptions
-from cyclebench.text import clean_text
 from cyclebench.worker.messages import Inspect, Load, Quit, Report, Request, Unload
 
 T = TypeVar("T")
@@ -153,14 +152,14 @@ class ProcessRunner:
         for size in sizes(target):
             loaded = answer(Load(target.provider, size, self.settings.seed, watch=True, hz=hz))
         if isinstance(loaded, Ended):
-            return Tried(target._replace(absent=notices.skipped(clean_text(loaded.skipped or ""))))
+            return Tried(target._replace(absent=notices.skipped(loaded.skipped or "")))
         loops = min(int(TRIED_S * hz / max(loaded.first_ticks, 1)), TRIED_LOOPS, loaded.max_loops)
         reported = answer(Report(loaded.rounds[0] if loaded.rounds else 0 if target.value_unit else loops))
         self._writes_of(target).update(reported.writes)
         reported.writes = list(self._writes_of(target))
         if target.provider.is_suite:
             ended = answer(Unload())
-            absent = ended.skipped and notices.skipped(clean_text(ended.skipped))
+            absent = ended.skipped and notices.skipped(ended.skipped)
             target = target._replace(
                 group=ended.group, info=ended.info or {}, rounds=loaded.rounds, absent=absent
             )

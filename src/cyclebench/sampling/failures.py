@@ -7,7 +7,6 @@ from cyclebench.sampling.host import Failure
 from cyclebench.sampling.measurement import Measurement
 from cyclebench.sampling.pilot import Contradiction
 from cyclebench.sampling.plan import SMALLER_TIMED_OUT
-from cyclebench.text import clean_text
 
 
 def blame(failure: Failure, measurement: Measurement, plan: Sequence[Measurement], can_part: bool) -> None:
@@ -18,7 +17,7 @@ def blame(failure: Failure, measurement: Measurement, plan: Sequence[Measurement
     may_clash = failure.while_loading or measurement.task.in_suite
     met_another = failure.while_others_wait or (may_clash and is_first and len(measurement.sides()) > 1)
     if met_another and can_part and known.loading != "apart":
-        cause = "one waited for the other" if failure.timed_out else clean_text(failure.raised.cause)
+        cause = "one waited for the other" if failure.timed_out else failure.raised.cause
         apart = known._replace(
             loading="apart",
             why_apart=notices.one_after_the_other(cause),

@@ -12,7 +12,6 @@ from cyclebench.sampling.pilot import Contradiction, InputTrial, Known
 from cyclebench.sampling.plan import Task
 from cyclebench.sampling.worker_group import BatchSizes, WorkerGroup
 from cyclebench.stats.location import mean, median
-from cyclebench.text import clean_text
 from cyclebench.worker.messages import FindWrites, UseInputs
 
 if TYPE_CHECKING:
@@ -62,7 +61,7 @@ async def _try_side(group: WorkerGroup, task: Task, side: int, known: Known) -> 
         if policy == "left":
             trial = InputTrial(True, notice=notices.CHANGES_INPUT)
         else:
-            trial = InputTrial(False, True, notices.fails_on_other_input(clean_text(failure.raised.cause)))
+            trial = InputTrial(False, True, notices.fails_on_other_input(failure.raised.cause))
         raise Contradiction(
             f"it fails on {policy} inputs", known._replace(inputs={**known.inputs, side: trial})
         ) from None

@@ -19,7 +19,6 @@ import cyclebench
 from cyclebench import _core
 from cyclebench.errors import MachineError, UsageError
 from cyclebench.targets.target import Interpreter
-from cyclebench.text import clean_text
 
 OLDEST = (3, 11)
 PROBE_TIMEOUT_S = 60
@@ -142,5 +141,5 @@ def versions_of(modules: Collection[str], path: list[str]) -> dict[str, str]:
     for each in importlib.metadata.distributions(path=path) if modules else ():
         listed = f"{each.read_text('top_level.txt') or ''}\n{each.read_text('RECORD') or ''}"
         if not set(re.findall(r"^\w+", listed, re.MULTILINE)).isdisjoint(modules) and each.name:
-            found.setdefault(clean_text(each.name), clean_text(each.version or ""))
+            found.setdefault(each.name, each.version or "")
     return dict(sorted(found.items()))

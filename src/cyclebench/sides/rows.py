@@ -12,7 +12,6 @@ from cyclebench.targets.kinds.functions import SOURCE_SUFFIXES
 from cyclebench.targets.kinds.named import Named, NoBenchmarks
 from cyclebench.targets.project_suites import holds
 from cyclebench.targets.target import Target, TargetOptions, selected
-from cyclebench.text import clean_text
 
 
 class Missing(NamedTuple):
@@ -42,7 +41,7 @@ class _Listing(NamedTuple):
 
     def error_for(self, identifier: str) -> str | None:
         if self.error:
-            return clean_text(str(self.error))
+            return str(self.error)
         return next((each.error for each in self.broken_parts if holds(each, identifier)), None)
 
 
@@ -197,4 +196,4 @@ def _function_of(identifier: str) -> str:
 
 def _brief(error: UsageError) -> str:
     details = (line for line in error.detail.splitlines() if "error" in line or "undefined" in line)
-    return clean_text(": ".join([error.cause, *details][:2]))
+    return ": ".join([error.cause, *details][:2])

@@ -14,7 +14,6 @@ from cyclebench.targets.bodies.suite import SuiteCase
 from cyclebench.targets.kinds.named import Named
 from cyclebench.targets.project_suites import PYTEST_BENCHMARK
 from cyclebench.targets.target import Target
-from cyclebench.text import clean_text
 from cyclebench.worker.messages import Reported
 
 MAX_NOTICES = 8
@@ -104,7 +103,7 @@ class Sharing:
                 name in self.suite.benchmarks - tests
                 and is_product_too(name, self.suite, versions, self._working_text(name))
             ):
-                self._own[name] = notices.own_file(clean_text(name))
+                self._own[name] = notices.own_file(name)
 
     def _tests_guessed(self) -> frozenset[str]:
         return self.suite.benchmarks - self._suite_around(()).benchmarks
@@ -133,7 +132,7 @@ class Sharing:
         names = [
             each for each in sorted(replaced) if each == name or not name or each not in self.suite.benchmarks
         ]
-        self._own |= {each: notices.own_benchmark(clean_text(each), side, reason) for each in names}
+        self._own |= {each: notices.own_benchmark(each, side, reason) for each in names}
         self.apply(sides)
         return bool(names)
 
@@ -141,9 +140,7 @@ class Sharing:
         """Whose version of each edited file of the suite the sides run."""
         overlays = [each.overlay for each in sides if each.overlay]
         edited = {name for each in overlays for name in each.shared if each.own_text(name)}
-        shared = [
-            notices.shared_file(clean_text(name)) for name in sorted(edited & self._checkout.files.keys())
-        ]
+        shared = [notices.shared_file(name) for name in sorted(edited & self._checkout.files.keys())]
         return [*self._own.values(), *shared[:MAX_NOTICES]]
 
     def _name(self, path: str) -> str | None:

@@ -11,7 +11,6 @@ from typing import NamedTuple
 
 from cyclebench.sides import git
 from cyclebench.sides.checkout import Checkout, Files, files_at
-from cyclebench.text import clean_text
 from cyclebench.worker.layer import is_within
 
 WORKING_TREE = "working tree"
@@ -46,7 +45,7 @@ def plan_tree(checkout: Checkout, revision: str | None, scratch: Path) -> Tree:
     if revision is None:
         return Tree(WORKING_TREE, root, checkout, checkout.files, {})
     commit = git.find_commit(checkout.root, revision)
-    label = commit[:10] if commit.startswith(revision) else clean_text(revision)
+    label = commit[:10] if commit.startswith(revision) else revision
     return Tree(label, root, checkout, *files_at(checkout, commit))
 
 

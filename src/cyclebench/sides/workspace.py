@@ -21,7 +21,6 @@ from cyclebench.sides.sharing import Sharing
 from cyclebench.sides.side import Side
 from cyclebench.targets.kinds.named import Named
 from cyclebench.targets.target import Interpreter
-from cyclebench.text import clean_text
 
 _MISSING_MODULE = re.compile(
     r"[Nn]o (?:file or )?module named '([\w.]+)'|cannot import name '\w+' from [\w ]*'([\w.]+)'"
@@ -113,7 +112,7 @@ class Workspace:
             for path in linked
             if not (path / "pyvenv.cfg").exists() and not (path / "conda-meta").exists()
         ]
-        names = [clean_text(os.path.relpath(path, self.checkout.root)) for path in large]
+        names = [os.path.relpath(path, self.checkout.root) for path in large]
         return [notices.linked_files(names)] if names else []
 
 

@@ -11,7 +11,6 @@ from cyclebench.targets.asv.configuration import ASV_CONFIGURATIONS
 from cyclebench.targets.bodies.suite import IMPORTING, SuiteCase
 from cyclebench.targets.folders import source_files
 from cyclebench.targets.target import Inspect, Target, TargetOptions
-from cyclebench.text import clean_text
 
 PYTEST_BENCHMARK = re.compile(
     r"(\bdef\s+\w+\s*\([^)]*\b|\bmark\.|\bgetfixturevalue\(\s*.)(codspeed_)?benchmark\b"
@@ -43,16 +42,16 @@ def suite_cases(
     targets = []
     for each in found:
         own = copy.copy(case)
-        own.name, identifier = each.name, clean_text(each.name)
+        own.name = identifier = each.name
         targets.append(
             Target(
                 identifier,
                 identifier,
                 own,
-                error=each.error and clean_text(each.error),
-                absent=each.skipped and notices.skipped(clean_text(each.skipped)),
+                error=each.error,
+                absent=each.skipped and notices.skipped(each.skipped),
                 file=each.file,
-                value_unit=None if each.value_unit is None else clean_text(each.value_unit) or "unit",
+                value_unit=None if each.value_unit is None else each.value_unit or "unit",
                 timeout_s=(each.timeout_s or 0.0) if options.own_timeouts else 0.0,
             )
         )

@@ -14,7 +14,6 @@ from cyclebench.targets.bodies.python import PythonFunction
 from cyclebench.targets.case import check_settings, describe, settings_of
 from cyclebench.targets.sweeps import Combination, Sweeps, combinations, suffix, texts_of
 from cyclebench.targets.target import Inspect, Target
-from cyclebench.text import clean_text
 
 
 def statement_target(
@@ -33,8 +32,8 @@ def statement_target(
         StatementText(text, setup, values) if as_text else compile_statement(text, setup, namespace, values)
     )
     return Target(
-        clean_text(f"{text} {suffix(texts)}" if texts else text),
-        clean_text(text),
+        f"{text} {suffix(texts)}" if texts else text,
+        text,
         statement,
         size_use="optional",
         unit="unit",
@@ -45,9 +44,7 @@ def statement_target(
 
 def file_targets(path: Path, function: str | None, sweeps: Sweeps, inspect: Inspect) -> list[Target]:
     """The function in a file, or every `bench_*` function in it."""
-    return _functions(
-        str(path.absolute()), clean_text(str(path)), project_path(path), function, sweeps, inspect
-    )
+    return _functions(str(path.absolute()), str(path), project_path(path), function, sweeps, inspect)
 
 
 def module_targets(module: str, function: str | None, sweeps: Sweeps, inspect: Inspect) -> list[Target]:
@@ -78,8 +75,8 @@ def _swept(
             for names in found.parameters
         )
         yield Target(
-            clean_text(identifier + suffix(texts_of(combination))),
-            clean_text(found.name),
+            identifier + suffix(texts_of(combination)),
+            found.name,
             provider_for((own, for_setup)),
             found.size_use,
             found.own_sizes,

@@ -23,7 +23,7 @@ from cyclebench.targets.native.calls import binding_target
 from cyclebench.targets.native.driver import driver_source
 from cyclebench.targets.native.signature import Signature
 from cyclebench.targets.target import Target, TargetOptions, selected
-from cyclebench.text import clean_text, did_you_mean
+from cyclebench.text import did_you_mean
 
 MAX_BUFFERS = 16
 
@@ -108,8 +108,8 @@ def units_for(
                 files[key] = _File(f"source{number}", Path(each.where), inspect(Path(each.where), named[key]))
             targets += files[key].targets(each.name, options)
         elif isinstance(each, Assembly):
-            name = clean_text(each.text)
-            identifier = f"asm:{name}" + (f" [{clean_text(options.asm_init)}]" if options.asm_init else "")
+            name = each.text
+            identifier = f"asm:{name}" + (f" [{options.asm_init}]" if options.asm_init else "")
             targets.append(Target(identifier, name, KernelSymbol(f"cb_snippet{number}")))
             units.append(_snippet_unit(f"snippet{number}", each.text, options.asm_init, toolchain.machine))
         else:

@@ -11,7 +11,6 @@ from cyclebench.targets.kinds.named import Named
 from cyclebench.targets.native.compiler import split_flags
 from cyclebench.targets.sweeps import combinations, suffix, texts_of
 from cyclebench.targets.target import Inspect, Target, TargetOptions
-from cyclebench.text import clean_text
 
 SHELL = "/bin/sh", "-c"
 
@@ -54,7 +53,7 @@ def _command_targets(text: str, options: TargetOptions, inspect: Inspect) -> lis
             options.ignore_failure,
         )
         texts = texts_of(combination)
-        identifier = clean_text(f"{text} {suffix(texts)}" if texts else text)
+        identifier = f"{text} {suffix(texts)}" if texts else text
         uses_size = "size" in fields
         target = Target(
             identifier, identifier, line, "required" if uses_size else "none", unit="unit", swept=texts

@@ -14,7 +14,7 @@ from cyclebench.targets.folders import source_files
 from cyclebench.targets.kinds.named import Named, NoBenchmarks, SidePaths, SuitePaths
 from cyclebench.targets.python import file_targets, module_targets
 from cyclebench.targets.target import Inspect, Target, TargetOptions
-from cyclebench.text import clean_text, did_you_mean
+from cyclebench.text import did_you_mean
 
 C_SUFFIXES = (".c",)
 CXX_SUFFIXES = (".cpp", ".cc", ".cxx", ".C")
@@ -48,8 +48,7 @@ class Functions(Named, frozen=True):
         if not self.id_prefix:
             return targets
         return [
-            each._replace(id=clean_text(self.id_prefix + each.id[each.id.rindex(f":{each.name}") :]))
-            for each in targets
+            each._replace(id=self.id_prefix + each.id[each.id.rindex(f":{each.name}") :]) for each in targets
         ]
 
     def parts(self) -> Sequence[Named]:

@@ -9,7 +9,6 @@ from cyclebench.targets.bodies.google import GoogleBenchmark
 from cyclebench.targets.kinds.named import Named
 from cyclebench.targets.native.compiler import split_flags
 from cyclebench.targets.target import Inspect, Target, TargetOptions, selected
-from cyclebench.text import clean_text
 
 SHARED_ITERATIONS_WITHIN = 4
 
@@ -29,19 +28,17 @@ class GoogleProgram(Named, frozen=True):
         if os.path.isfile(words[0]):
             words[0] = os.path.join(os.curdir, words[0])
         folder, targets = options.scratch(), []
-        listed = {each.name: each for each in inspect(GoogleBenchmark(words, folder), clean_text(self.text))}
+        listed = {each.name: each for each in inspect(GoogleBenchmark(words, folder), self.text)}
         for name, each in listed.items():
             provider = GoogleBenchmark(words, folder, name)
-            target = Target(clean_text(name), clean_text(name), provider)
+            target = Target(name, name, provider)
             is_wanted = selected(target.name, target.id, options.pattern)
             try:
                 for tried in inspect(provider, target.name) if is_wanted else ():
                     provider.iterations = tried.iterations * each.iterations
-                    target = target._replace(
-                        absent=tried.skipped and notices.skipped(clean_text(tried.skipped))
-                    )
+                    target = target._replace(absent=tried.skipped and notices.skipped(tried.skipped))
             except LoadError as error:
-                target = target._replace(error=clean_text(str(error)))
+                target = target._replace(error=str(error))
             targets.append(target)
         return targets
 

@@ -16,7 +16,7 @@ from cyclebench.targets.native.flags import LIBRARY_FLAGS, compile_flags, link_f
 from cyclebench.targets.native.signature import VOID, Signature
 from cyclebench.targets.native.thread_locals import direct_access_flags, room_needed
 from cyclebench.targets.target import Inspect, Target, TargetOptions, selected
-from cyclebench.text import clean_text, did_you_mean
+from cyclebench.text import did_you_mean
 
 INSTANCE = "cb_instance"
 
@@ -32,7 +32,7 @@ def source_targets(
     # One that -k leaves out needs no arguments, and is listed only so that the caller can say so.
     wanted = [each for each in functions if selected(each.name, f"{where}:{each.name}", options.pattern)]
     if not wanted:
-        return [Target(clean_text(f"{where}:{each.name}"), each.name, Provider()) for each in functions]
+        return [Target(f"{where}:{each.name}", each.name, Provider()) for each in functions]
 
     bindings = [binding for each in wanted for binding in bind_swept(each, others, options)]
     included, source = _with_source(path, driver_source(bindings, cxx), "driver.cpp" if cxx else "driver.c")
