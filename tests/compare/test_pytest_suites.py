@@ -5,9 +5,11 @@ import signal
 import subprocess
 import sys
 import time
+from statistics import median
 
 import pytest
 from compare.repos import WORK, codes
+from helpers import allowed_cpus
 
 import cyclebench as cb
 
@@ -335,3 +337,23 @@ def test_pytest_7_with_tests_in_a_package(repo, document, tmp_path, requirements
     assert [name for name, each in compared.items() if each["ratio"]["value"] > 2] == ids
     measured = by_id(document("run", "--pytest", "tests", "--python", python, cwd=repo.root), "benchmarks")
     assert [name for name, each in measured.items() if each["ns"]] == ids
+
+
+POOL = """
+import os, time
+from concurrent.futures import ThreadPoolExecutor
+
+def work():
+    with ThreadPoolExecutor({}) as pool:
+        list(pool.map(time.sleep, [0.01] * 2))
+"""
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(len(allowed_cpus()) < 2, reason="a pool needs two CPUs")
+def test_a_pool_that_is_sized_by_its_cpus_and_becomes_serial_is_slower_under_pedantic(repo):
+    test = "import lib\ndef test_work(benchmark):\n    benchmark.pedantic(lib.work, rounds=5)\n"
+    repo.commit({"lib.py": POOL.format("len(os.sched_getaffinity(0))"), "test_it.py": test})
+    repo.write({"lib.py": POOL.format(1)})
+    (comparison,) = repo.compare("--pytest", "", status=1, limit="10%")["comparisons"]
+    assert comparison["verdict"] == "slower" and median(comparison["ratios"]) > 1.3

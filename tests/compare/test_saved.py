@@ -1,9 +1,10 @@
+import json
 import re
 
 import pytest
 from helpers import codes, only
 
-from cyclebench.model import Benchmark, Figure, Machine, Notice, Result
+from cyclebench.model import Benchmark, Figure, Machine, Result
 
 
 @pytest.fixture
@@ -87,10 +88,14 @@ def test_an_undecided_gate_on_files_names_the_least_change_that_could_trip_it(cl
     cli("compare", old, save("over.json", {"a": 101 + least}), "--fail-above", "5%", status=1)
 
 
-def test_a_file_that_was_measured_beside_other_work_gives_no_verdict(document, save):
-    flags = [
-        Notice("off-cpu", "Other work took its CPU in most samples.", "informs"),
-        Notice("shared-core", "", "widens"),
-    ]
-    result = document("compare", save("old.json", {"a": 100}), save("new.json", {"a": 598}, notices=flags))
+@pytest.mark.parametrize("is_old", [False, True])
+def test_a_file_that_was_measured_beside_other_work_gives_no_verdict(document, save, tmp_path, is_old):
+    busy = tmp_path / save("new.json", {"a": 598}, waits=True, shared_core=True)
+    if is_old:
+        saved = json.loads(busy.read_text())
+        benchmark = only(saved["benchmarks"])
+        del benchmark["waits"], benchmark["shared_core"]
+        benchmark["notices"] = [{"code": "off-cpu", "message": "Other work took its CPU in most samples."}]
+        busy.write_text(json.dumps(saved))
+    result = document("compare", save("old.json", {"a": 100}), busy.name)
     assert only(result["comparisons"])["verdict"] == "unresolved"

@@ -35,22 +35,28 @@ def figures(body, noise, runs=RUNS):
     )
 
 
+def ratios(found, old, new):
+    """How the last comparison of each result holds the true ratio, and the time that it took."""
+    truth, figures = new.mean_cycles / old.mean_cycles, [result.comparisons[-1].ratio for result, _ in found]
+    figures = [each for each in figures if each.low]
+    return (
+        f"{sum(each.low <= truth <= each.high for each in figures)} held, "
+        f"width {median(each.high - each.low for each in figures):.2%}, "
+        f"{fmean(host.time_s for _, host in found):.2f} s"
+    )
+
+
 def verdicts(old, new, noise, runs=RUNS, **options):
     found = [compare(old, new, noise, seed, **options) for seed in range(runs)]
     said = [result.comparisons[0].verdict for result, _ in found]
-    return (
-        f"{said.count('slower')} slower and {said.count('faster')} faster of {runs}, "
-        f"{fmean(host.time_s for _, host in found):.2f} s"
-    )
+    return f"{said.count('slower')} slower and {said.count('faster')} faster of {runs}, {ratios(found, old, new)}"
 
 
 def gates(pairs, noise, runs=RUNS, start_s=0.1, **options):
     found = [gate_suite(pairs, noise, seed, start_s, **options) for seed in range(runs)]
     outcomes = [result.gate.outcome for result, _ in found]
-    return (
-        f"{outcomes.count('passed')} passed and {outcomes.count('failed')} failed of {runs}, "
-        f"{fmean(host.time_s for _, host in found):.2f} s"
-    )
+    counts = f"{outcomes.count('passed')} passed and {outcomes.count('failed')} failed of {runs}"
+    return f"{counts}, {ratios(found, *pairs[-1])}"
 
 
 ROWS = {
@@ -64,17 +70,24 @@ ROWS = {
     "run: every 2,000th, Skylake": partial(figures, Body(3200, 2000, 6_400_000), SKYLAKE),
     "run: loop, Skylake": partial(figures, LOOP, SKYLAKE),
     "run: loop, rare quiet moments": partial(figures, Body(60_000), Noise(busy_share=0.97, busy_spell_s=0.3)),
-    "run: loop, slow start": partial(figures, LOOP, Noise(slow_start_s=0.03)),
+    "run: loop, slow start": partial(figures, LOOP, Noise(slow_start_s=0.009)),
+    "run: loop, very rare quiet": partial(figures, Body(60_000), Noise(busy_share=0.995, busy_spell_s=0.6)),
+    "run: every 2,000th long call": partial(figures, Body(30_000, 2000, 12e6), KINDS["quiet"]),
     "run: slow import": partial(figures, replace(LOOP, load_s=0.4), MIXED),
     "compare: false alarms, Skylake": partial(verdicts, LOOP, LOOP, SKYLAKE, 200, start_s=0.005, budget=0.22),
     "compare: false alarms, mixed": partial(verdicts, LOOP, LOOP, MIXED, 200, start_s=0.005, budget=0.22),
     "compare: 0.5%, Skylake": partial(verdicts, LOOP, slower(LOOP, 1.005), SKYLAKE),
     "compare: 0.5%, mixed": partial(verdicts, LOOP, slower(LOOP, 1.005), MIXED),
     "compare: 3%, commands": partial(verdicts, LAUNCH, slower(LAUNCH, 1.03), SKYLAKE),
+    "compare: no change, Skylake": partial(verdicts, LOOP, LOOP, SKYLAKE, 10),
+    "compare: unequal sibling": partial(
+        verdicts, Body(600_000), Body(720_000, feels_sibling=False), KINDS["busy sibling"], 10
+    ),
     "gate: no change": partial(gates, [(LOOP, LOOP)], SKYLAKE),
     "gate: 5%": partial(gates, [(LOOP, slower(LOOP, 1.05))], SKYLAKE),
     "gate: every 10th": partial(gates, [(LOOP, Body(570_000, 10, 285_000))], SKYLAKE),
     "gate: every 2,000th": partial(gates, [(LOOP, Body(570_000, 2000, 228e6))], MIXED, 10),
+    "gate: every 10,000th": partial(gates, [(Body(60_000), Body(60_000, 10_000, 150e6))], KINDS["quiet"], 3),
     "gate: slow import": partial(gates, [(replace(LOOP, load_s=0.4),) * 2], MIXED),
     "gate: suite of 10": partial(
         gates, [(LOOP, LOOP)] * 9 + [(LOOP, slower(LOOP, 1.05))], MIXED, 10, collect_s=0.5

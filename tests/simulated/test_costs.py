@@ -1,5 +1,6 @@
 """Bodies of known cost, on a simulated host."""
 
+import re
 from statistics import median
 
 import pytest
@@ -7,6 +8,8 @@ from helpers import codes
 from simulated.host import Body
 from simulated.jobs import compare, run
 from simulated.noise import KINDS, Noise
+
+from cyclebench.report.sections.comparisons import sentence
 
 CALL = 150_000
 """50 us."""
@@ -22,6 +25,23 @@ def test_cycles_are_right_to_a_quarter_of_a_percent(kind, cycles):
     )
     assert kind == "turbo drift" or benchmark.ns.value == pytest.approx(cycles / 3, rel=0.0025)
     assert codes(benchmark) <= {"slow-first-call"}
+
+
+@pytest.mark.parametrize("noise", [KINDS["zen 3"], Noise(interrupts_per_s=650)], ids=["Zen 3", "3% lost"])
+def test_a_uniform_chain_is_not_charged_for_the_hosts_interruptions(noise):
+    found = [run(Body(3200), noise, seed)[0] for seed in range(20)]
+    assert sum(each.cycles.value == pytest.approx(3200, rel=0.005) for each in found) >= 19
+    assert not any("uneven" in codes(each) for each in found)
+
+
+@pytest.mark.parametrize(
+    "body", [Body(570_000, 10, 570_000), Body(3200, 2000, 1_280_000)], ids=["every 10th", "every 2,000th"]
+)
+def test_a_cost_in_a_minority_of_calls_is_still_charged_on_zen_3(body):
+    """The recorded chain lost 2% more than the idle loop did, and no mean can tell that from a rare cost."""
+    found = [run(body, KINDS["zen 3"], seed)[0] for seed in range(9)]
+    assert median(each.cycles.value for each in found) == pytest.approx(body.mean_cycles, rel=0.025)
+    assert all("uneven" in codes(each) and each.cycles.low > body.cycles for each in found)
 
 
 def test_the_candidate_is_judged_against_the_baseline():
@@ -164,6 +184,7 @@ def test_single_calls_do_not_pass_a_gate_on_their_median():
     (comparison,) = result.comparisons
     assert (result.gate.outcome, comparison.verdict) == ("failed", "slower")
     assert (comparison.ratio.value, comparison.mean_ratio.value) == pytest.approx((1, 1.2), abs=0.02)
+    assert re.match(r"new takes (1[89]|2[01])\.\d+% more time .*; mean \+1", sentence(comparison))
 
 
 def test_load_does_not_favour_the_side_that_has_no_threads():

@@ -43,8 +43,10 @@ def biases_of(raw: RawSamples, side: int, series: str, cost: Cost) -> list[Bias]
         found.append(Bias("interrupts", host_share_of(summaries, limit)))
     elif not raw.latency:
         workers = counted_workers(summaries, limit)
+        levels = [each.quiet.levels[series] for each in workers]
+        lift = median(min(each.lift / each.typical, 1) if each.typical > 0 else 0.0 for each in levels)
         found += [
-            Bias("interrupts", min(abs(cost.excess), cost.host_share) + typical_loss(workers)),
+            Bias("interrupts", min(abs(cost.excess), cost.host_share) + typical_loss(workers) + lift),
             Bias("rare-calls", min(max(-cost.unexplained, 0), 1), max(cost.unexplained, 0)),
         ]
     if series == "estimated":

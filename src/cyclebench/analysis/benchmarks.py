@@ -99,9 +99,14 @@ def _add_times(benchmark: Benchmark, raw: RawSamples, side: int, weights: Sequen
             if metric is TIME:
                 benchmark.estimator = "median" if raw.latency else "mean" if cost.counted_share else "midmean"
     add_counts(benchmark, raw.events, "counted")
-    benchmark.notices += (
-        _about_figures(raw, side) + _about_cycles(raw, side) + _about_events(benchmark, raw, side)
-    )
+    benchmark.below_resolution = resolution_of(raw, side) is not None
+    benchmark.waits, benchmark.shared_core = sleeps(raw, side), bool(_about_sharing(raw, side))
+    benchmark.notices += [
+        *doubts_about_figure(raw, side),
+        *_about_calls(raw, side),
+        *_about_cycles(raw, side),
+        *_about_events(benchmark, raw, side),
+    ]
     assert benchmark.ns
     if benchmark.ns.low is None:
         benchmark.notices.append(too_few(raw))
@@ -159,16 +164,29 @@ def _add_figure(benchmark: Benchmark, raw: RawSamples, side: int, metric: Metric
         }
 
 
-def _about_figures(raw: RawSamples, side: int) -> list[Notice]:
-    summaries, limit, own, found = raw.summaries_of(side), raw.calibration.clean_limit, raw.sides[side], []
+def doubts_about_figure(raw: RawSamples, side: int) -> list[Notice]:
+    """The notices that concern a side's own figure alone. A comparison says for itself how it was affected."""
+    if not has_series(raw, side, "ns") or not raw.summaries_of(side):
+        return []
+    found = _about_sharing(raw, side)
+    if resolution_of(raw, side) is not None:
+        found.append(notices.below_resolution(raw.sides[side].interpreted, raw.latency))
+    return found
+
+
+def _about_sharing(raw: RawSamples, side: int) -> list[Notice]:
+    summaries, limit = raw.summaries_of(side), raw.calibration.clean_limit
     slowdown = allowances.sibling_slowdown(raw, side)
     if slowdown > 1 + NOTICED_SHARE or (slowdown > 1 and allowances.is_never_idle(raw, side)):
-        found.append(notices.SHARED_THROUGHOUT)
-    elif len(raw.sides) == 1 and not raw.latency and allowances.has_few_idle_workers(summaries, limit):
-        found.append(notices.SHARED_MOSTLY)
-    if resolution_of(raw, side) is not None:
-        found.append(notices.below_resolution(own.interpreted, raw.latency))
-    elif not raw.latency:
+        return [notices.SHARED_THROUGHOUT]
+    if len(raw.sides) == 1 and not raw.latency and allowances.has_few_idle_workers(summaries, limit):
+        return [notices.SHARED_MOSTLY]
+    return []
+
+
+def _about_calls(raw: RawSamples, side: int) -> list[Notice]:
+    summaries, limit, own, found = raw.summaries_of(side), raw.calibration.clean_limit, raw.sides[side], []
+    if not raw.latency and resolution_of(raw, side) is None:
         cost = cost_of(summaries, limit, "ns")
         typical_ns = median(each.quiet.levels["ns"].typical for each in counted_workers(summaries, limit))
         if abs(cost.excess) > NOTICED_SHARE:

@@ -94,11 +94,12 @@ def cost_of(summaries: Sequence[Summary], limit: float, series: str, sees_host: 
     excesses = [(whole - usual) / scale for usual, whole in zip(typicals, averages, strict=True)]
     excess = _Excess.of(excesses, counts)
     # The few samples from an idle core may have missed a rare cost that the very slow ones on a shared core show.
+    busy = _busy_share(summaries, limit)
     rare = _Excess.of(
-        [each.very_slow_excess for each in summaries], [each.whole.samples for each in summaries]
+        [busy * each.very_slow_excess for each in summaries], [each.whole.samples for each in summaries]
     )
     share = max(excess.firmness(host_share), rare.firmness(host_share))
-    missed = max(_busy_share(summaries, limit) * (rare.value - max(share * excess.value, 0)), 0)
+    missed = max(rare.value - busy * max(share * excess.value, 0), 0)
     added = rare.firmness(host_share) * missed
 
     reach = math.copysign(abs(excess.value) + 2 * excess.error, excess.value)

@@ -29,12 +29,12 @@ def _fit(sweep: list[Benchmark]) -> Fit:
         return fit_line(sizes, known) or (None, None)
 
     fit.cycles_per_unit, fit.cycles_fixed = line([each.cycles for each in sweep])
-    has_cycles = all(each.cycles and not each.has_notice("off-cpu") for each in sweep)
+    has_cycles = all(each.cycles and not each.waits for each in sweep)
     if fit.cycles_per_unit or not has_cycles:
         fit.ns_per_unit, fit.ns_fixed = line([each.ns for each in sweep])
     if len(sizes) < MIN_SIZES:
         fit.notices.append(notices.too_few_sizes(MIN_SIZES))
     elif not fit.cycles_per_unit and not fit.ns_per_unit:
         fit.notices.append(notices.NONLINEAR)
-    fit.notices += [notice for each in sweep for notice in each.notices if notice.code == "shared-core"][:1]
+    fit.notices += [notice for each in sweep for notice in each.notices if notice.effect == "widens"][:1]
     return fit

@@ -1,5 +1,7 @@
 """Reduces a replicate's raw readings to a summary of each side. Nothing after this looks at a single sample."""
 
+import array
+import bisect
 import itertools
 import math
 from collections.abc import Mapping, Sequence
@@ -15,7 +17,7 @@ from cyclebench.analysis.raw_samples import RawSamples, Readings
 from cyclebench.analysis.summary import FirstCall, HostLoss, Level, Pair, Part, Summary
 from cyclebench.model import Samples
 from cyclebench.model.metrics import VALUE
-from cyclebench.stats.location import mean, median, midmean
+from cyclebench.stats.location import mean, median, midmean, quantile
 from cyclebench.stats.means import variance
 from cyclebench.stats.percentiles import stepped_median
 
@@ -131,7 +133,11 @@ def _of_samples(raw: RawSamples, costs: Costs, series: Mapping[str, list[float]]
 
 def _level(values: Sequence[float]) -> Level:
     size, sums = block_sums(values, len(values))
-    return Level(mean(values), midmean(values), variance(sums) / size)
+    ordered = sorted(values)
+    lower, upper = quantile(ordered, 0.25), quantile(ordered, 0.75)
+    # The slow samples are those beyond Tukey's fence.
+    slow_share = 1 - bisect.bisect(ordered, upper + 1.5 * (upper - lower)) / len(ordered)
+    return Level(mean(values), midmean(ordered), variance(sums) / size, slow_share * (upper - lower))
 
 
 def _with_medians(costs: Costs, levels: Mapping[str, Level]) -> dict[str, Level]:
@@ -158,7 +164,7 @@ def _pairs(
 
 
 def _thinned(values: Sequence[float]) -> Sequence[float]:
-    return values[:: math.ceil(len(values) / STORED_BLOCKS) or 1]
+    return array.array("d", values[:: math.ceil(len(values) / STORED_BLOCKS) or 1])
 
 
 def _host_loss(readings: Readings) -> HostLoss | None:

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from cyclebench.analysis.benchmarks import asleep_share, benchmark_of
+from cyclebench.analysis.benchmarks import asleep_share, benchmark_of, doubts_about_figure, too_few
 from cyclebench.analysis.causes import add_causes
 from cyclebench.analysis.exact import compare_exact
 from cyclebench.analysis.fits import fits_of
@@ -13,9 +13,6 @@ from cyclebench.analysis.ratios import replicate_weights
 from cyclebench.analysis.raw_samples import RawSamples
 from cyclebench.analysis.reduce import summarised
 from cyclebench.model import Benchmark, Comparison, Notice, Result, notices
-
-# A comparison says for itself what it lacks, and what a shared core did to it.
-_NOT_PASSED_ON = ("shared-core", "few-replicates", "below-resolution", "unavailable", "simulated")
 
 
 class Findings(NamedTuple):
@@ -65,14 +62,14 @@ def add_profiles(findings: Findings, raw: RawSamples) -> None:
     )
     for side, benchmark in enumerate(findings.sides):
         own = raw.sides[side].benchmark
-        noted = [each for each in own.notices if each.code in ("partial-profile", "no-profile")]
         if not benchmark.samples:
             continue
         if replicates := [each for each in profiled[side] if each.stacks]:
             add_profile(benchmark, replicates)
+            noted = [each for each in own.notices if each not in benchmark.notices]
         elif own.error:
             noted = [notices.no_profile(own.error.partition("\n")[0])]
-        elif not own.has_notice("no-profile"):
+        else:
             noted = [
                 notices.no_profile("no sample fell within its calls; give it more calls, or longer ones")
             ]
@@ -100,7 +97,8 @@ def _comparison(
         if exact
         else compare_paired(raw, side, weights)
     )
-    theirs = (each for each in (*baseline.notices, *candidate.notices) if each.code not in _NOT_PASSED_ON)
+    not_passed_on = {*doubts_about_figure(raw, 0), *doubts_about_figure(raw, side), too_few(raw)}
+    theirs = (each for each in (*baseline.notices, *candidate.notices) if each not in not_passed_on)
     comparison.notices = list(dict.fromkeys([*raw.notices, *comparison.notices, *theirs]))
     if (
         all(raw.sides[at].is_whole_process for at in (0, side))

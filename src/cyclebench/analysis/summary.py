@@ -14,6 +14,8 @@ class Level(NamedTuple):
     """The mean of the middle half, or for single calls the median."""
     noise: float = 0.0
     """The variance that one sample gives the mean."""
+    lift: float = 0.0
+    """How far the slow samples may have raised `typical`, by moving the middle half up through the others."""
 
 
 class Part(NamedTuple):

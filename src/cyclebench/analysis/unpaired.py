@@ -61,12 +61,8 @@ def _differences(old: Machine, new: Machine) -> list[Notice]:
 
 
 def _is_contended(benchmark: Benchmark) -> bool:
-    """Whether other work may be most of its figure. Older files say so under the same code as a sleep."""
-    return any(
-        each.message.startswith("Other work") or benchmark.has_notice("shared-core")
-        for each in benchmark.notices
-        if each.code == "off-cpu"
-    )
+    """Whether other work may be most of its figure."""
+    return benchmark.waits and benchmark.shared_core
 
 
 def _errors(benchmark: Benchmark, figure: Figure, metric: Metric) -> tuple[float, float]:
@@ -90,7 +86,7 @@ def _compare(old: Benchmark, new: Benchmark, criteria: Criteria, z: float) -> Co
         comparison.notices.append(notices.no_saved_metric(metric.label))
         return comparison
     difference = after.value - before.value
-    empty = metric.timed and (old.has_notice("below-resolution") or new.has_notice("below-resolution"))
+    empty = metric.timed and (old.below_resolution or new.below_resolution)
     ratio = None if empty or min(before.value, after.value) <= 0 else after.value / before.value
     if None in (before.low, before.high, after.low, after.high) or old.inputs != new.inputs:
         comparison.difference = Figure(difference, None, None, "unpaired")

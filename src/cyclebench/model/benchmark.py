@@ -73,6 +73,12 @@ class Benchmark(Displayable, kw_only=True):
     minority of slower or faster calls. `median` is for single calls."""
     allowances: dict[str, list[Allowance]] = {}
     """For `ns` and `cycles`: the part of the interval that allows for bias. The rest of it is statistical."""
+    below_resolution: bool = False
+    """Whether it cannot be told from an empty body."""
+    waits: bool = False
+    """Whether it spends a noticeable share of its time off the CPU."""
+    shared_core: bool = False
+    """Whether other work shared its core for so much of the run that the figure may be too high."""
     canary_level: Figure | None = None
     """What the canary reads on an idle core. Its source is `measured`, `remembered` or `published`."""
     counters: dict[str, Count | None] = {}

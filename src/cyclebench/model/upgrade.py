@@ -32,6 +32,18 @@ def upgrade(document: dict[str, Any]) -> None:
     for owner in (document, *parts):
         for notice in _objects_in(owner.get("notices")):
             notice.setdefault("effect", _EARLIER_EFFECTS.get(str(notice.get("code")), "informs"))
+    for benchmark in _objects_in(document.get("benchmarks")):
+        _add_conditions(benchmark)
+
+
+def _add_conditions(benchmark: dict[str, Any]) -> None:
+    """Earlier releases stated these only in notices. The first ones gave a busy CPU the same code as a sleep."""
+    said = {str(each.get("code")): str(each.get("message")) for each in _objects_in(benchmark.get("notices"))}
+    benchmark.setdefault("below_resolution", "below-resolution" in said)
+    benchmark.setdefault("waits", "off-cpu" in said)
+    benchmark.setdefault(
+        "shared_core", "shared-core" in said or said.get("off-cpu", "").startswith("Other work")
+    )
 
 
 def _objects_in(value: object) -> list[dict[str, Any]]:

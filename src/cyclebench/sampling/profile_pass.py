@@ -55,7 +55,7 @@ async def _kept(group: WorkerGroup, measurement: Measurement, taken: dict[int, T
     for side, each in taken.items():
         profiled = await group.ask(side, Profile())
         if group.loaded[side].runs_elsewhere:
-            measurement.note(side, notices.no_profile(notices.RUNS_ELSEWHERE))
+            measurement.fail(side, notices.RUNS_ELSEWHERE)
             continue
         measurement.profiled.setdefault(side, []).append((each.readings, profiled))
         if measurement.raw.sides[side].threaded:

@@ -48,6 +48,8 @@ def sentence(comparison: Comparison) -> str:
     metric = metric_named(comparison.metric).label
     processes = len(comparison.differences)
     how = f"{figure.source}, {processes} replicates" if processes > 1 else figure.source
+    if basis := _basis(comparison):
+        how = f"{basis}; {how}"
     evidence = f"({metric} {change(comparison)}, {labelled_interval(comparison)}; {how})"
     if comparison.verdict == "same":
         return (
@@ -55,6 +57,8 @@ def sentence(comparison: Comparison) -> str:
         )
     if comparison.verdict == "unresolved":
         return f"{candidate} against {baseline} is unresolved {evidence}."
+    if basis and comparison.estimator == "mean":
+        figure = comparison.mean_ratio or figure
     size = abs(figure.value - bool(comparison.ratio))
     amount = format_percent(size) if comparison.ratio else _amount(size, comparison.metric)
     is_more = comparison.verdict == "slower"
@@ -91,6 +95,20 @@ def interval(comparison: Comparison) -> str:
     return f"{_signed(comparison, figure.low)} to {_signed(comparison, figure.high)}"
 
 
+def _basis(comparison: Comparison) -> str:
+    """The ratio that gave the verdict, as in `typical call +0.2% to +0.8%`, or nothing if that is the ratio shown."""
+    figure = comparison.deciding_ratio
+    if figure is comparison.ratio or figure is None or figure.low is None or figure.high is None:
+        return ""
+    name = "mean" if comparison.estimator == "mean" else "typical call"
+    return f"{name} {_signed(comparison, figure.low)} to {_signed(comparison, figure.high)}"
+
+
+def _verdict_cell(comparison: Comparison) -> Cell:
+    text = f"{comparison.verdict} ({basis})" if (basis := _basis(comparison)) else comparison.verdict
+    return Cell(text, TONES[comparison.verdict])
+
+
 def labelled_interval(comparison: Comparison) -> str:
     """`99.65% interval +1.2% to +3.4%`."""
     figure = _judged(comparison)
@@ -106,7 +124,7 @@ def verdict_table(
 ) -> Table:
     """A row for each comparison: its `cells` under `columns`, its change under `title`, its interval and verdict."""
     rows: list[list[str | Cell]] = [
-        [*own, change(each), interval(each), Cell(each.verdict, TONES[each.verdict])]
+        [*own, change(each), interval(each), _verdict_cell(each)]
         for each, own in zip(comparisons, cells, strict=True)
     ]
     levels = [each.confidence for each in comparisons if interval(each) != MISSING]
