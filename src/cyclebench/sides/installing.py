@@ -157,7 +157,10 @@ class Installer:
             return
         lines = [os.fsencode(folder)]
         if not is_new and distribution.needs_hooks:
+            # While these lines run, the side's own copy of a hook must be found before the user's.
+            lines.append(f"import sys; sys.path.insert(0, {str(folder)!a})".encode())
             lines += [line for path in distribution.pth_files for line in code_lines(path)]
+            lines.append(f"import sys; sys.path.remove({str(folder)!a})".encode())
             for hook in distribution.hooks:
                 text = hook.read_text("utf-8").replace(
                     distribution.spelt_source, str(self._checkout.root / source)
