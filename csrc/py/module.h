@@ -19,5 +19,6 @@ int cb_add_links(PyObject *module);
 int cb_add_simulator(PyObject *module);
 int cb_add_profile(PyObject *module);
 int cb_add_allocations(PyObject *module);
+int cb_add_tracing(PyObject *module);
 
 #endif

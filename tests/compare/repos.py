@@ -32,10 +32,20 @@ class Repo:
     def snapshot(self):
         return {path: path.read_bytes() for path in self.root.rglob("*") if path.is_file()}
 
-    def compare(self, *args, status=0, limit="100000%", **more):
-        """The document, or if there is none the finished process. The checkout must be left as it was."""
+    def compare(self, *args, status=0, limit=None, **more):
+        """The document, or if there is none the finished process. The checkout must be left as it was.
+
+        With no `limit`, every benchmark is measured, against one so high that the first look decides.
+        """
         before = self.snapshot()
-        command = "compare", "--git", "HEAD", "--json", "--fail-above", limit
+        command = (
+            "compare",
+            "--git",
+            "HEAD",
+            "--json",
+            "--fail-above",
+            *([limit] if limit else ["100000%", "--all"]),
+        )
         done = self.cli(*command, *args, cwd=self.root, status=status, **more)
         assert self.snapshot() == before
         return json.loads(done.stdout) if done.stdout else done

@@ -7,3 +7,4 @@ from ._regions import *  # noqa: F403
 from ._sampling import *  # noqa: F403
 from ._simulator import *  # noqa: F403
 from ._timers import *  # noqa: F403
+from ._tracing import *  # noqa: F403

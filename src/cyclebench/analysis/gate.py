@@ -1,5 +1,6 @@
 """`--fail-above`: whether the comparisons show a slowdown past a limit, show that there is none, or cannot tell."""
 
+from collections.abc import Sequence
 from typing import Literal
 
 from cyclebench.model import Benchmark, Comparison, Gate, Notice, Result
@@ -11,11 +12,19 @@ MAX_EXCESS = 0.05
 Place = Literal["above", "below", "across", "unknown"]
 
 
-def judge_gate(result: Result, limit: float, fail_unresolved: bool = False, is_whole: bool = True) -> Gate:
+def judge_gate(
+    result: Result,
+    limit: float,
+    fail_unresolved: bool = False,
+    is_whole: bool = True,
+    not_reached: Sequence[str] = (),
+) -> Gate:
     """`is_whole` says that nothing cut the measuring short."""
     places = [place_of(each, limit) for each in result.comparisons]
     with_interval = len(places) - places.count("unknown")
-    is_all_judged = is_whole and bool(places) and "unknown" not in places and not voiding_notices(result)
+    is_all_judged = (
+        is_whole and bool(places or not_reached) and "unknown" not in places and not voiding_notices(result)
+    )
     outcome: Outcome
     if any(each.status == "failed" for each in result.benchmarks):
         outcome, passed = "undecided", False
@@ -33,6 +42,7 @@ def judge_gate(result: Result, limit: float, fail_unresolved: bool = False, is_w
         outcome=outcome,
         compared=with_interval,
         not_compared=_not_compared(result, places),
+        not_reached=list(not_reached),
         tripped=[at for at, place in enumerate(places) if place == "above"],
         straddling=[at for at, place in enumerate(places) if place in ("across", "unknown")],
     )

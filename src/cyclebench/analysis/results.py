@@ -99,6 +99,7 @@ def _comparison(
     )
     not_passed_on = {*doubts_about_figure(raw, 0), *doubts_about_figure(raw, side), too_few(raw)}
     theirs = (each for each in (*baseline.notices, *candidate.notices) if each not in not_passed_on)
+    comparison.calls = None if exact else min(_timed_calls(raw, each) for each in (0, side))
     comparison.notices = list(dict.fromkeys([*raw.notices, *comparison.notices, *theirs]))
     if (
         all(raw.sides[at].is_whole_process for at in (0, side))
@@ -116,3 +117,7 @@ def _comparison(
     else:
         comparison.baseline_name, comparison.candidate_name = baseline.id, candidate.id
     return comparison
+
+
+def _timed_calls(raw: RawSamples, side: int) -> int:
+    return sum(each.calls * each.whole.samples for each in raw.summaries_of(side))

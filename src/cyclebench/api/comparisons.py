@@ -41,7 +41,7 @@ def compare(
     )
     carry_out(result, request, only_one=True)
     raise_if_failed(result)
-    if len(result.comparisons) != 1:
+    if sum(not each.first_call for each in result.comparisons) != 1:
         raise UsageError("compare() takes two targets at one size", "use compare_all(), or give size=")
     return result.comparisons[0]
 
@@ -56,11 +56,13 @@ def compare_all(
     build: str | None = None,
     fail_above: float | str | None = None,
     fail_unresolved: bool = False,
+    all: bool = False,
     **options: Unpack[Options],
 ) -> Result:
     """Compare each target with the first at each size; or with `git`, or several `python` or `toolchain`, with itself.
 
-    One that fails has the status `failed`. With `fail_above`, the result has a gate.
+    One that fails has the status `failed`. With `fail_above`, the result has a gate. With `git` too, it leaves
+    out the benchmarks that the change cannot reach, unless `all` is true.
     """
     request = new_request(
         "compare",
@@ -73,6 +75,7 @@ def compare_all(
         build=build,
         fail_above=fail_above,
         fail_unresolved=fail_unresolved,
+        all=all,
         **public(options),
     )
     result = result_for(request)

@@ -2,8 +2,17 @@
 
 from typing import NamedTuple
 
-from cyclebench.model import Notice, SideDescription
+from cyclebench.model import Change, Notice, SideDescription
 from cyclebench.sampling.plan import Plan, merge_suites
+
+
+class FirstCalls(NamedTuple):
+    """Why a benchmark's first calls are compared too."""
+
+    function: str
+    """A changed one, whose change only the first call runs."""
+    only_repeats_gain: bool
+    """Whether the baseline's later calls still ran it."""
 
 
 class Work(NamedTuple):
@@ -14,12 +23,16 @@ class Work(NamedTuple):
     comparison: Plan = ()
     runs: tuple[Plan, ...] = ()
     """For each of its targets that is compared with nothing."""
+    first_calls: FirstCalls | None = None
 
 
 class Discovery(NamedTuple):
     work: tuple[Work, ...]
     sides: tuple[SideDescription, ...]
     notices: tuple[Notice, ...]
+    change: Change | None = None
+    not_reached: tuple[str, ...] = ()
+    """The ids of the benchmarks that are left out."""
 
     def comparisons(self) -> list[Plan]:
         """Returns the plans that have sides to compare. The benchmarks of a suite share one."""

@@ -6,6 +6,7 @@ Everything is resolved and compiled here, so that bad input fails before anythin
 import itertools
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING
 
 from cyclebench.api.discovered import Discovery, Work
 from cyclebench.api.request import Request
@@ -19,13 +20,16 @@ from cyclebench.targets.kinds.functions import FORMS
 from cyclebench.targets.kinds.named import Named
 from cyclebench.targets.target import Target, selected
 
+if TYPE_CHECKING:
+    from cyclebench.reach.evidence import Scope
+
 
 def discover(request: Request, sides: Sides, runner: Runner, only: str | None = None) -> Discovery:
     """With several sides, `only` is the id of the one benchmark to keep."""
     if len(sides.each) > 1:
         from cyclebench.api.pairing import Pairing
 
-        return Pairing(sides, runner).discover(only)
+        return Pairing(sides, runner, _scope_of(request)).discover(only)
     return _discover_on_one_side(request, sides, runner)
 
 
@@ -101,3 +105,10 @@ def _notices(request: Request, targets: Sequence[Target]) -> tuple[Notice, ...]:
     if request.criteria and options.has_repeated_flags and any(builds.count(each) > 1 for each in builds):
         noted.append(notices.SAME_BUILD)
     return tuple(noted)
+
+
+def _scope_of(request: Request) -> "Scope":
+    if request.verb == "bisect":
+        return "whose-code"
+    is_gate = request.criteria is not None and request.criteria.limit is not None
+    return "reached" if is_gate and not request.measures_all else "all"

@@ -98,6 +98,7 @@ class Keywords(Options, total=False):
     build: str | None
     fail_above: float | str | None
     fail_unresolved: bool
+    all: bool
     # Only the command line has these.
     pattern: str | None
     statement_setup: str
@@ -133,6 +134,7 @@ def new_request(verb: Verb, targets: Iterable[TargetLike | Named], /, **given: U
         criteria=None if verb == "run" else _criteria(given),
         has_default_metric=not given.get("metric"),
         fail_unresolved=bool(given.get("fail_unresolved")),
+        measures_all=bool(given.get("all")),
         simulate=bool(given.get("simulate")),
         kernel=bool(given.get("kernel")),
         kernel_headers=os.fspath(given.get("kernel_headers") or "") or None,

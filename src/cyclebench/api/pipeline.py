@@ -32,27 +32,37 @@ def carry_out(
 
     With `only_one`, more than one benchmark or comparison is bad usage.
     """
-    criteria, is_whole = request.criteria, False
+    criteria, is_whole, not_reached = request.criteria, False, tuple[str, ...]()
     try:
         if criteria and (paths := saved_results(request)):
             compare_saved_into(result, *paths, criteria, request.target_options)
         else:
             with open_runner(request, result, progress) as runner:
-                carry_out_with(runner, result, request, only_one)
+                found = _discover(runner, result, request, only_one)
+                not_reached = found.not_reached
+                _measure(runner, result, request, found)
         is_whole = True
     finally:
         if criteria and criteria.limit is not None:
-            result.gate = judge_gate(result, criteria.limit, request.fail_unresolved, is_whole)
+            result.gate = judge_gate(result, criteria.limit, request.fail_unresolved, is_whole, not_reached)
 
 
 def carry_out_with(runner: Runner, result: Result, request: Request, only_one: bool = False) -> None:
     """Takes the steps in order, on a runner that is open already. It judges no gate."""
+    _measure(runner, result, request, _discover(runner, result, request, only_one))
+
+
+def _discover(runner: Runner, result: Result, request: Request, only_one: bool) -> Discovery:
     sides = make_sides(request, runner)
     found = discover(request, sides, runner)
     if only_one:
         _check_only_one(request, found)
     if len(sides.each) == 1 and (interpreter := sides.each[0].interpreter):
         result.machine.python = interpreter.description
+    return found
+
+
+def _measure(runner: Runner, result: Result, request: Request, found: Discovery) -> None:
     measure(result, found, runner, request.criteria)
     is_gate = request.criteria and request.criteria.limit is not None
     has_failures = any(each.status != "ok" for each in result.benchmarks)
@@ -65,12 +75,16 @@ def measure(
     result: Result, found: Discovery, runner: Runner, criteria: Criteria | None, may_profile: bool = True
 ) -> None:
     """The last step: samples every plan, adds its figures to `result`, and then takes profiles if they are wanted."""
-    result.sides = list(found.sides)
+    result.sides, result.change = list(found.sides), found.change
     result.notices += found.notices
     comparisons, runs, findings = found.comparisons(), found.runs(), []
     try:
         if comparisons:
             findings += record_into(result, runner, comparisons, criteria)
+        if criteria and any(each.first_calls for each in found.work):
+            from cyclebench.api.first_calls import add_first_calls
+
+            add_first_calls(result, found.work, runner, criteria)
         if runs:
             findings += record_into(result, runner, runs)
         if may_profile:

@@ -36,6 +36,8 @@ class Request(NamedTuple):
     """How the sides are judged. None for `run`."""
     has_default_metric: bool
     fail_unresolved: bool
+    measures_all: bool
+    """Whether a gate also measures the benchmarks that the change cannot reach."""
 
     simulate: bool
     kernel: bool

@@ -41,6 +41,12 @@ TRIPPED = 1
     is_flag=True,
     help="With --fail-above: also exit 1 if the gate is undecided. A benchmark that fails still gives 3.",
 )
+@option(
+    VERDICT,
+    "--all",
+    is_flag=True,
+    help="Have a gate also measure the benchmarks that the change cannot reach.",
+)
 @target_options
 @measuring_options
 def command(as_json: bool, output: str | None, **given: Any) -> int:

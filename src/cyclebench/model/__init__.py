@@ -1,6 +1,7 @@
 """The result document: one type for every command, and its versioned file."""
 
 from cyclebench.model.benchmark import Benchmark, Build, Fit, Samples
+from cyclebench.model.change import Change, ChangedFunction
 from cyclebench.model.comparison import Comparison, Gate
 from cyclebench.model.figure import Count, Figure, Notice
 from cyclebench.model.file import load
@@ -15,6 +16,8 @@ __all__ = [
     "Bisection",
     "Build",
     "Cache",
+    "Change",
+    "ChangedFunction",
     "Comparison",
     "Count",
     "Figure",

@@ -43,6 +43,12 @@ class Comparison(Displayable, kw_only=True):
     """Each worker's ratio."""
     differences: list[float] = []
     """Each worker's difference."""
+    calls: int | None = None
+    """The timed calls on the side that made fewer."""
+    first_call: bool = False
+    """Whether this compares the first call in each process. Another comparison then has the later calls."""
+    first_call_ns: list[Figure] = []
+    """If so, the baseline's and the candidate's."""
     causes: list[Cause] = []
     """The functions whose change is resolved, the largest first."""
     unexplained: Figure | None = None
@@ -69,6 +75,8 @@ class Gate(Struct, kw_only=True):
     """The comparisons that have an interval."""
     not_compared: list[str] = []
     """The ids of the benchmarks that are in none of those."""
+    not_reached: list[str] = []
+    """The ids of those that were left out, because the change cannot reach them."""
     tripped: list[int] = []
     """The whole interval lies above the limit."""
     straddling: list[int] = []

@@ -6,6 +6,7 @@ from typing import Literal
 from msgspec import field
 
 from cyclebench.model.benchmark import Benchmark, Fit
+from cyclebench.model.change import Change
 from cyclebench.model.comparison import Comparison, Gate
 from cyclebench.model.display import Displayable
 from cyclebench.model.figure import Notice
@@ -30,6 +31,8 @@ class Result(Displayable, kw_only=True):
     benchmarks: list[Benchmark] = []
     fits: list[Fit] = []
     comparisons: list[Comparison] = []
+    change: Change | None = None
+    """Null unless revisions were compared, and what their benchmarks run could be seen."""
     gate: Gate | None = None
     bisection: Bisection | None = None
     regions: list[Region] = []

@@ -4,28 +4,24 @@ import contextlib
 import functools
 import tempfile
 from collections.abc import Iterator, Sequence
-from typing import Self, TypeVar
+from typing import Self
 
 from cyclebench.analysis.raw_samples import Criteria, RawSamples
 from cyclebench.errors import LoadError, MachineError, UsageError
 from cyclebench.machine.scratch import temporary_folder
-from cyclebench.model import notices
-from cyclebench.runners.runner import Sizes, Tried, whole_or_finished
+from cyclebench.runners.runner import FurtherCalls, Observer, Sizes, Tried, whole_or_finished
+from cyclebench.runners.try_outs import TryOut
+from cyclebench.sampling.first_calls import first_calls
 from cyclebench.sampling.host import Failure, Host, Workers
-from cyclebench.sampling.plan import Plan, Progress, Settings
+from cyclebench.sampling.plan import Plan, Progress, Settings, Task
 from cyclebench.sampling.pool import LocalHost
 from cyclebench.sampling.scheduler import Scheduler
 from cyclebench.sampling.worker_group import ask
-from cyclebench.targets.bodies import Ended, Found, Provider
+from cyclebench.targets.bodies import Found, Provider
 from cyclebench.targets.bodies.project import Project
 from cyclebench.targets.kinds.named import Named
 from cyclebench.targets.target import Interpreter, Target, TargetOptions
-from cyclebench.worker.messages import Inspect, Load, Quit, Report, Request, Unload
-
-T = TypeVar("T")
-
-# A try-out makes this many further calls, as far as its first call says that they fit in this time.
-TRIED_LOOPS, TRIED_S = 100, 0.002
+from cyclebench.worker.messages import Inspect, Quit
 
 
 class ProcessRunner:
@@ -123,44 +119,17 @@ class ProcessRunner:
         with contextlib.suppress(Failure):
             ask(self.host, workers, Quit(), self.settings.timeout_s)
 
-    def try_out(self, targets: Sequence[Target], sizes: Sizes) -> list[Tried]:
-        """Load and call each in a worker that is watched from its start, and never timed. A suite's cases share one."""
-        tried: list[Tried] = []
-        while len(tried) < len(targets):
-            first = targets[len(tried)]
-            with contextlib.closing(self.host.start({0: first}, self.settings.seed + 1)) as workers:
-                try:
-                    if not first.provider.is_suite:
-                        tried.append(self._try(workers, first, sizes))
-                        continue
-                    ask(self.host, workers, Inspect(first.provider, True), self.settings.timeout_s)
-                    for each in targets[len(tried) :]:
-                        if (each.suite, each.side) != (first.suite, first.side):
-                            break
-                        tried.append(self._try(workers, each, sizes))
-                    self._quit(workers)
-                except Failure as failure:
-                    tried.append(Tried(targets[len(tried)]._replace(error=failure.text())))
-        return tried
+    def try_out(
+        self,
+        targets: Sequence[Target],
+        sizes: Sizes,
+        observer: Observer | None = None,
+        further: FurtherCalls | None = None,
+    ) -> list[Tried]:
+        return TryOut(self.host, self.settings, self._writes_of, self.show, observer, further).run(
+            targets, sizes
+        )
 
-    def _try(self, workers: Workers, target: Target, sizes: Sizes) -> Tried:
-        def answer(request: Request[T]) -> T:
-            return ask(self.host, workers, request, target.timeout_s or self.settings.timeout_s)
-
-        self.show(target.name)
-        hz = self.host.timer()[0]
-        for size in sizes(target):
-            loaded = answer(Load(target.provider, size, self.settings.seed, watch=True, hz=hz))
-        if isinstance(loaded, Ended):
-            return Tried(target._replace(absent=notices.skipped(loaded.skipped or "")))
-        loops = min(int(TRIED_S * hz / max(loaded.first_ticks, 1)), TRIED_LOOPS, loaded.max_loops)
-        reported = answer(Report(loaded.rounds[0] if loaded.rounds else 0 if target.value_unit else loops))
-        self._writes_of(target).update(reported.writes)
-        reported.writes = list(self._writes_of(target))
-        if target.provider.is_suite:
-            ended = answer(Unload())
-            absent = ended.skipped and notices.skipped(ended.skipped)
-            target = target._replace(
-                group=ended.group, info=ended.info or {}, rounds=loaded.rounds, absent=absent
-            )
-        return Tried(target, reported)
+    def first_calls(self, task: Task) -> Iterator[Sequence[float]]:
+        self.show(task.sides[-1].name)
+        return first_calls(self.scheduler.rig, task)

@@ -12,13 +12,13 @@ from cyclebench.analysis.raw_samples import Criteria, RawSamples
 from cyclebench.analysis.results import Findings, add_recordings
 from cyclebench.model import Result
 from cyclebench.model.file import encode, write_atomically
-from cyclebench.sampling.plan import Plan, Settings
+from cyclebench.sampling.plan import Plan, Settings, Task
 from cyclebench.suites import finish_suites
 from cyclebench.switches import raw_samples_folder
 from cyclebench.targets.bodies.project import Project
 from cyclebench.targets.kinds.named import Named
 from cyclebench.targets.target import Target, TargetOptions
-from cyclebench.worker.messages import Reported
+from cyclebench.worker.messages import Reported, Trace
 
 Sizes = Callable[[Target], Sequence[int | None]]
 
@@ -27,6 +27,25 @@ class Tried(NamedTuple):
     target: Target
     """With what was learnt of it: an error, a reason to skip it, or what its test says of it."""
     reported: Reported | None = None
+
+
+class FurtherCalls(NamedTuple):
+    """The most that a try-out makes after the first."""
+
+    loops: int
+    limit_s: float
+
+
+class Observer(Protocol):
+    """Is told of each step of a try-out as it ends."""
+
+    def trace_for(self, target: Target) -> Trace | None:
+        """What to ask of a new worker, if the code that it runs is to be noted."""
+
+    def after_import(self, target: Target, reported: Reported) -> bool:
+        """A suite's framework has collected its benchmarks. Says whether to go on."""
+
+    def after_try(self, tried: Tried) -> None: ...
 
 
 class Runner(Protocol):
@@ -46,8 +65,17 @@ class Runner(Protocol):
     ) -> list[Target]:
         """Returns the targets that `named` stands for, compiled for this runner, before -k."""
 
-    def try_out(self, targets: Sequence[Target], sizes: Sizes) -> list[Tried]:
+    def try_out(
+        self,
+        targets: Sequence[Target],
+        sizes: Sizes,
+        observer: Observer | None = None,
+        further: FurtherCalls | None = None,
+    ) -> list[Tried]:
         """Loads and calls each target without timing it."""
+
+    def first_calls(self, task: Task) -> Iterator[Sequence[float]]:
+        """The nanoseconds of each side's first call, in one fresh replicate after another. It may give none."""
 
     def profile(self, plans: Sequence[Plan], criteria: Criteria) -> Iterator[RawSamples]:
         """Returns a recording of each task, with stacks. Raises MachineError if it cannot take them."""

@@ -62,6 +62,8 @@ class Task(NamedTuple):
     """Raises unless a worker ran its own side's code."""
     apart: bool = False
     """Whether its sides are known to be in each other's way, and must run one after the other."""
+    least_calls: int = 0
+    """For each replicate, so that it meets changed code which few calls run."""
 
     @property
     def is_fixed(self) -> bool:

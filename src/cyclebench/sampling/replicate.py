@@ -14,7 +14,7 @@ from cyclebench.sampling.host import Failure
 from cyclebench.sampling.measurement import Measurement
 from cyclebench.sampling.overlap import Overlap
 from cyclebench.sampling.pilot import Contradiction, Pilot, is_varied
-from cyclebench.sampling.stopping.goal import Effort, Goal
+from cyclebench.sampling.stopping.goal import Effort, Goal, with_least_calls
 from cyclebench.sampling.stopping.precision import Precision
 from cyclebench.sampling.worker_group import LOCK_PATIENCE_S, Rig, Taken, WorkerGroup
 from cyclebench.switches import debug, raw_samples_folder
@@ -247,7 +247,9 @@ class Replicates:
             self.overlap.forbid()
         if not sizes.held:
             group.pin()
-        effort = visit.effort = visit.effort or self._goal.effort(measurement, self.elapsed_s)
+        effort = visit.effort = visit.effort or with_least_calls(
+            self._goal.effort(measurement, self.elapsed_s), measurement
+        )
         measurement.long_is_running |= effort.is_long
         warm_up_s = max(each.warm_up_s for each in group.loaded.values())
         if warm_up_s and passes.needs_warm_up(measurement, sizes):

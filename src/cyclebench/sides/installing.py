@@ -49,9 +49,13 @@ class Installer:
         """The folders of the distributions that each side has a build of."""
 
     @property
+    def has_built(self) -> bool:
+        return self.has_command or bool(self.built)
+
+    @property
     def has_binaries(self) -> bool:
         """True if a side's tree may have compiled files that the checkout does not."""
-        return self.has_command or bool(self.built) or any(each.products for each in self.existing.values())
+        return self.has_built or any(each.products for each in self.existing.values())
 
     def decide(self, copies: Sequence[Copy], changed: Collection[str]) -> None:
         """Decide what to build. `changed` are the files that any side may have unlike the working tree."""

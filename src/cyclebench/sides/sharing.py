@@ -1,6 +1,5 @@
 """Decides which changed files every side takes from the working tree, from what their benchmarks are seen to run."""
 
-import copy
 import os
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
@@ -10,10 +9,9 @@ from cyclebench.model import Notice, notices
 from cyclebench.sides.checkout import Checkout
 from cyclebench.sides.side import Side
 from cyclebench.sides.suite_files import SUITE_FOLDERS, SuiteFiles, is_product_too, suite_files
-from cyclebench.targets.bodies.suite import SuiteCase
 from cyclebench.targets.kinds.named import Named
 from cyclebench.targets.project_suites import PYTEST_BENCHMARK
-from cyclebench.targets.target import Target
+from cyclebench.targets.target import Target, importing_only
 from cyclebench.worker.messages import Reported
 
 MAX_NOTICES = 8
@@ -110,7 +108,7 @@ class Sharing:
 
     def _use_of(self, targets: Sequence[Target], side: Side, try_out: TryOut, is_linked: bool) -> _Use:
         """The first benchmark most often shows that other code runs, and the rest are then not tried."""
-        files, alone = set[str](), _importing_only(targets)
+        files, alone = set[str](), importing_only(targets)
         for part in (alone[:1], alone[1:]):
             for target, reported in zip(part, try_out(part), strict=True):
                 if not reported:
@@ -152,13 +150,3 @@ class Sharing:
     def _working_text(self, name: str) -> str:
         path = self._checkout.root / name
         return path.read_text(errors="replace") if path.is_file() else ""
-
-
-def _importing_only(targets: Sequence[Target]) -> list[Target]:
-    """The same benchmarks, whose framework will import none of the suite's other files."""
-    files, alone = sorted({each.file for each in targets}), []
-    for target in targets:
-        if isinstance(provider := copy.copy(target.provider), SuiteCase):
-            provider.files = files
-        alone.append(target._replace(provider=provider))
-    return alone

@@ -29,6 +29,12 @@ class SuiteFiles(NamedTuple):
         return not is_other_test and not self.folders.isdisjoint(parents_of(name))
 
 
+def is_test_code(name: str) -> bool:
+    """True if a file's name says that it holds tests or benchmarks."""
+    *folders, file = name.split("/")
+    return file.startswith(("test_", "bench_", "conftest.")) or not set(folders).isdisjoint(SUITE_FOLDERS)
+
+
 def suite_files(
     checkout: Checkout,
     benchmarks: Collection[str],

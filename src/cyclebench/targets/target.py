@@ -1,5 +1,6 @@
 """A target, as the engine sees it."""
 
+import copy
 import tempfile
 from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, NamedTuple
@@ -8,6 +9,7 @@ from cyclebench.model import Build, Notice
 from cyclebench.targets.bodies import Found, Provider
 from cyclebench.targets.bodies.native import NativeCode
 from cyclebench.targets.bodies.project import Project
+from cyclebench.targets.bodies.suite import SuiteCase
 
 if TYPE_CHECKING:
     from cyclebench.targets.bodies import Inputs, SizeUse
@@ -142,6 +144,16 @@ class TargetOptions(NamedTuple):
     """Gives a new folder that lasts as long as the job."""
     own_timeouts: bool = True
     """Whether a suite's benchmark may take the longer time that it asks for."""
+
+
+def importing_only(targets: Sequence[Target]) -> list[Target]:
+    """The same benchmarks, whose framework will import none of the suite's other files."""
+    files, alone = sorted({each.file for each in targets}), []
+    for target in targets:
+        if isinstance(provider := copy.copy(target.provider), SuiteCase):
+            provider.files = files
+        alone.append(target._replace(provider=provider))
+    return alone
 
 
 def selected(name: str, identifier: str, pattern: str | None) -> bool:

@@ -10,7 +10,7 @@ import time
 from cyclebench import _core
 from cyclebench.targets.bodies import Body, Context
 from cyclebench.worker import ending, resources, wire
-from cyclebench.worker.messages import Allocated, Inspected, Loaded, Reported, Sample, Sampled
+from cyclebench.worker.messages import Allocated, Inspected, Loaded, Repeated, Reported, Sample, Sampled
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -28,14 +28,18 @@ if TYPE_CHECKING:
         Hello,
         Inspect,
         Load,
+        Phase,
         Profile,
         Profiled,
+        Repeat,
         Report,
         Request,
         Search,
+        Trace,
         UseInputs,
     )
     from cyclebench.worker.profiler import Profiler
+    from cyclebench.worker.tracing import Tracer
 
 BUSY_CORE_WARMS_FASTER = 5
 PAGE_BYTES, HOLES = 4096, 32
@@ -55,6 +59,7 @@ class Commands:
         self.note_own_files()
         self._last_ticks: tuple[Sequence[float], int] = (), 1
         self._watcher: Watcher | None = None
+        self._tracer: Tracer | None = None
         self._profiler: Profiler | None = None
         self.body = Body({})
 
@@ -100,6 +105,7 @@ class Commands:
             os.sched_setaffinity(0, request.cpus)
         if request.watch:
             self._watch()
+        self._enter("setup")
         self._shift_heap(leave_holes=True)
         return Context(
             request.size, request.seed, self._layout, request.latency, request.hz, self._channel.side
@@ -108,7 +114,9 @@ class Commands:
     def begin(self, body: Body, request: Load) -> Loaded:
         """Make a body's first call."""
         self.body, self._hz = body, request.hz
+        self._enter("first")
         first_call = self._first_call()
+        self._enter("setup")
         first_ticks, faults = body.earlier_call or first_call
         self._shift_heap(leave_holes=False)
         body.settle()
@@ -296,14 +304,37 @@ class Commands:
     def _watch(self) -> Watcher:
         from cyclebench.worker.evidence import Watcher
 
-        self._watcher = self._watcher or Watcher()
+        self._watcher = self._watcher or Watcher(self._channel.project.root if self._channel.project else "")
         return self._watcher
+
+    def trace(self, request: Trace) -> None:
+        from cyclebench.worker.tracing import Tracer
+
+        assert self._channel.project
+        self._tracer = Tracer(self._channel.project.root, request)
+
+    def _enter(self, phase: Phase) -> None:
+        if self._tracer:
+            self._tracer.enter(phase)
+
+    def repeat(self, request: Repeat) -> Repeated:
+        """The batches grow slowly, so that a tracer can say after how many calls a line first ran."""
+        self._enter("later")
+        loops, end_s = 0, time.monotonic() + request.limit_s
+        while loops < request.loops and (not loops or time.monotonic() < end_s):
+            batch = request.loops if self.body.rounds else min(loops // 4 + 1, request.loops - loops)
+            self.run_once("body", batch := min(batch, self.body.max_loops))
+            loops += batch
+            if self._tracer:
+                self._tracer.note_lines(loops * self.body.calls_per_loop)
+        return Repeated(loops * self.body.calls_per_loop)
 
     def report(self, request: Report) -> Reported:
         self._count(())
         reported = Reported(
             self.body.outcome(), resources.resident_bytes(), resources.holds_any(self._own_descriptors), False
         )
+        reported.traced, reported.process = self._tracer.take() if self._tracer else None, os.getpid()
         if request.watched_loops:
             reported.uses_resources = self._watch().sees_resources(
                 lambda: self.run_once("body", request.watched_loops)

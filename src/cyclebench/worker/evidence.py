@@ -12,6 +12,7 @@ from cyclebench.worker.resources import io_calls, read_proc
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable, Sequence
+    from types import FrameType
     from typing import Any
 
     from cyclebench.targets.bodies.project import Project
@@ -23,7 +24,11 @@ _RESOURCE_EVENTS = ("open", "os.", "socket.", "subprocess.", "sqlite3.", "fcntl.
 class Watcher:
     """An audit hook. Python cannot remove one, and with one `id()` and others are several times slower."""
 
-    def __init__(self) -> None:
+    def __init__(self, root: str) -> None:
+        """`root` is the side's copy of the project, or is empty."""
+        self._root = root
+        self.listed: set[str] = set()
+        self.texts: set[str] = set()
         self.reads: set[str] = set()
         self.writes: set[str] = set()
         self.started_programs = False
@@ -36,15 +41,32 @@ class Watcher:
         self._resource_events += 1
         if event == "open":
             if not arguments[2] & (os.O_WRONLY | os.O_TRUNC):
-                self.reads.update(_absolute_paths(arguments[:1]))
+                self.reads.update(paths := _absolute_paths(arguments[:1]))
+                caller = sys._getframe().f_back
+                if not (caller and caller.f_code.co_filename.startswith("<frozen importlib")):
+                    self.texts.update(each for each in paths if each.endswith(".py"))
             if arguments[2] & os.O_ACCMODE != os.O_RDONLY:
                 self.writes.update(_absolute_paths(arguments[:1]))
         elif event == "os.rename":
             self.writes.update(_absolute_paths(arguments[1:2]))
         elif event in ("sqlite3.connect", "os.listdir", "os.scandir"):
             self.reads.update(_absolute_paths(arguments[:1]))
+            if event != "sqlite3.connect" and self._is_called_by_project():
+                self.listed.update(_absolute_paths([arguments[0] or os.curdir]))
         elif event in ("subprocess.Popen", "os.posix_spawn", "os.exec", "os.system"):
             self.started_programs = True
+
+    def _is_called_by_project(self) -> bool:
+        """False if it is a framework that lists a folder, or Python in search of a module or a distribution."""
+        frame: FrameType | None = sys._getframe()
+        while frame and self._root:
+            path = frame.f_code.co_filename
+            if path.startswith("<frozen importlib") or "/importlib/metadata/" in path:
+                break
+            if is_within(os.path.realpath(path), self._root) and not path.startswith("<"):
+                return True
+            frame = frame.f_back
+        return False
 
     def sees_resources(self, calls: Callable[[], object]) -> bool:
         """Native code raises no audit event, so the kernel's count of its reads and writes is looked at too."""
@@ -68,7 +90,8 @@ def add_evidence(reported: Reported, watcher: Watcher | None, own_descriptors: l
         reads |= watcher.reads
         watcher.reads.clear()  # A suite's next test is judged by its own.
         reported.writes, reported.started_programs = list(watcher.writes), watcher.started_programs
-        watcher.started_programs = False
+        reported.listed, watcher.listed, watcher.started_programs = list(watcher.listed), set(), False
+        reported.texts, watcher.texts = list(watcher.texts), set()
     reported.reads = list(reads)
     reported.modules = [path for module in list(sys.modules.values()) if (path := _file_of(module))]
     reported.libraries = list({row[5] for row in maps if "x" in row[1]}) if maps else images or None

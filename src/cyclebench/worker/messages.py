@@ -7,7 +7,7 @@ from cyclebench.plain_data import PlainData
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Sequence
-    from typing import Generic, TypeVar
+    from typing import Generic, Literal, TypeVar
 
     from cyclebench.counters.spec import Spec
     from cyclebench.targets.bodies import Ended, Found, Inputs, Outcome, Provider, Writes  # noqa: F401
@@ -22,16 +22,33 @@ if TYPE_CHECKING:
     RawStack = tuple[tuple[Code, ...], Site | None, tuple[Address, ...]]
     """Outermost first: the Python frames, where the last of them is, and the native frames that it has called."""
 
+    Phase = Literal["between", "setup", "first", "later"]
+    """Before a benchmark is loaded, which covers a suite's import; until its first call; that call; and the next."""
+
     Reply = TypeVar("Reply")
 
     class Request(PlainData, Generic[Reply]): ...
 
 else:
+    Phase = str
 
     class Request(PlainData):
         """Its class's name, in lower case, is the method of `Commands` that answers it."""
 
         __class_getitem__ = classmethod(lambda cls, reply: cls)
+
+
+RanCode = tuple[str, int, str]
+"""A code object's file, from the side's root, and its first line and name."""
+
+DOCUMENTATION_READERS = {
+    "docstrings": ("__doc__", "getdoc"),
+    "annotations": (
+        *("__annotations__", "__annotate__", "get_annotations", "get_type_hints"),
+        *("annotation", "return_annotation", "singledispatch", "singledispatchmethod"),
+    ),
+}
+"""Code that has one of these names may read what is otherwise only documentation."""
 
 
 class Channel(PlainData):
@@ -222,6 +239,52 @@ class Allocations(Request[Allocated]):
     calls: int
 
 
+class Trace(Request[None]):
+    """Note from now on which Python code runs. That slows the worker for good, so nothing is timed afterwards."""
+
+    functions: dict[tuple[str, int], int]
+    """The last line of each function whose lines are wanted too, by its file and first line."""
+
+
+class Repeated(PlainData):
+    calls: int
+
+
+class Repeat(Request[Repeated]):
+    """Make up to this many more untimed loops, and at least one batch."""
+
+    loops: int
+    limit_s: float
+
+
+class Activity(PlainData):
+    """What ran in one phase."""
+
+    code: set[RanCode]
+    """The project's."""
+    names: set[str]
+    """The names and strings in code that is neither the project's nor a library's, such as a statement's."""
+    returns: dict[tuple[str, int], int]
+    """How often each wanted function returned."""
+    lines: dict[tuple[str, int], int]
+    """For each of their lines that ran, the calls that the benchmark had made by then."""
+
+    def copy(self) -> Activity:
+        return Activity(self.code.copy(), self.names.copy(), self.returns.copy(), self.lines.copy())
+
+
+class Traced(PlainData):
+    names: list[Phase]
+    activities: list[Activity]
+    is_whole: bool
+    """False if another tracer has taken the place of ours."""
+    has_forked: bool
+
+    @property
+    def phases(self) -> dict[Phase, Activity]:
+        return dict(zip(self.names, self.activities, strict=True))
+
+
 class Reported(PlainData):
     outcome: Outcome
     resident_bytes: int | None
@@ -233,8 +296,18 @@ class Reported(PlainData):
     libraries: Sequence[str] | None = None
     reads: Sequence[str] = ()
     """For a revision: the files of its modules, its mapped code, and what it was seen to open."""
+    listed: Sequence[str] = ()
+    """The folders that the project's code listed."""
+    texts: Sequence[str] = ()
+    """The Python files that it read other than by importing them."""
     writes: Sequence[str] = ()
+    side_writes: Sequence[str] = ()
+    """Those of every watched worker of its side so far, which the runner fills in."""
     started_programs: bool = False
+    traced: Traced | None = None
+    process: int = 0
+    watched_calls: int = 0
+    """Those after the first, which the runner fills in."""
     packages: Sequence[str] = ()
     path: Sequence[str] = ()
     """In a try-out: the top-level modules from outside the project and the standard library, and where to look for them."""

@@ -8,6 +8,7 @@ from cyclebench.model.notices.builtin_suites import *
 from cyclebench.model.notices.command import *
 from cyclebench.model.notices.comparisons import *
 from cyclebench.model.notices.counters import *
+from cyclebench.model.notices.evidence import *
 from cyclebench.model.notices.figures import *
 from cyclebench.model.notices.inputs import *
 from cyclebench.model.notices.links import *

@@ -175,6 +175,7 @@ def namer(result: Result) -> Callable[[Comparison], str]:
 
     def name(each: Comparison) -> str:
         text = names.get((each.candidate, None), each.candidate_name or each.candidate)
+        text += " (first call)" if each.first_call else ""
         text += "" if each.size is None else f" at size {format_size(each.size)}"
         return f"{text} @ {each.candidate_side}" if has_several else text
 
@@ -203,6 +204,8 @@ def _table(result: Result, rows: Sequence[Comparison]) -> Table:
 
 
 def figures_of(comparison: Comparison, sides: Sequence[Benchmark | None]) -> list[Figure | None]:
+    if comparison.first_call:
+        return [*comparison.first_call_ns] or [None, None]
     return [metric_named(comparison.metric).figure(each) if each else None for each in sides]
 
 

@@ -17,6 +17,10 @@ def headline(result: Result) -> Line | None:
     if gate.outcome is None:  # An older file does not say whether all was judged.
         return Line(f"{name} did not trip.") if gate.passed else Line(f"{name} failed.", "bad")
     count = f"{gate.compared} of {max(len(result.comparisons), _wanted(result))} compared"
+    if gate.not_reached and not result.benchmarks:
+        count = f"the change reaches no benchmark, of {len(gate.not_reached)}, so nothing was measured"
+    elif gate.not_reached:
+        count += f", and {len(gate.not_reached)} more that the change does not reach"
     if gate.outcome == "undecided":
         return Line(f"{name} is undecided: {count}.", "warn")
     return Line(f"{name} {gate.outcome}: {count}.", "good" if gate.outcome == "passed" else "bad")
@@ -53,7 +57,25 @@ def blocks(result: Result, with_rows: bool = True) -> list[Block]:
     ]
     if gate.not_compared:
         found.append(Line(f"Not compared: {first_few(gate.not_compared, MAX_NAMED)}", "warn"))
-    return found
+    return [*found, *not_covered(result)]
+
+
+def not_covered(result: Result) -> list[Block]:
+    """The changed functions that no verdict says anything about."""
+    if not (change := result.change):
+        return []
+    groups = {
+        "Changed, and run by no benchmark": change.not_run,
+        "Changed, and run only in set-up": change.not_timed,
+    }
+    return [
+        Line(
+            f"{title}: {first_few([f'{each.function} ({each.file}:{each.line})' for each in own], MAX_NAMED)}",
+            "warn",
+        )
+        for title, own in groups.items()
+        if own
+    ]
 
 
 def _voided(result: Result, gate: Gate) -> list[Block]:

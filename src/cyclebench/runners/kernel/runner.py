@@ -22,8 +22,8 @@ from cyclebench.runners.kernel.results import read_capture
 from cyclebench.runners.kernel.samples import parse_capture
 from cyclebench.runners.kernel.status import require_loadable
 from cyclebench.runners.kernel.units import units_for, wanted_targets
-from cyclebench.runners.runner import Sizes, Tried
-from cyclebench.sampling.plan import Plan, Progress, Settings
+from cyclebench.runners.runner import FurtherCalls, Observer, Sizes, Tried
+from cyclebench.sampling.plan import Plan, Progress, Settings, Task
 from cyclebench.targets.bodies.project import Project
 from cyclebench.targets.kinds.named import Named
 from cyclebench.targets.native.compiler import Compiler
@@ -57,7 +57,16 @@ class KernelRunner:
     def new_folder(self) -> str:
         return self._folders.enter_context(temporary_folder())
 
-    def try_out(self, targets: Sequence[Target], sizes: Sizes) -> list[Tried]:
+    def first_calls(self, task: Task) -> Iterator[Sequence[float]]:
+        return iter(())
+
+    def try_out(
+        self,
+        targets: Sequence[Target],
+        sizes: Sizes,
+        observer: Observer | None = None,
+        further: FurtherCalls | None = None,
+    ) -> list[Tried]:
         """Nothing runs before the module is loaded, so nothing is learnt."""
         return [Tried(each) for each in targets]
 

@@ -1,7 +1,7 @@
 """The runner for --simulate. Each side has a worker of its own: nothing drifts, so taking turns would gain nothing."""
 
 import contextlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from cyclebench.analysis.raw_samples import Calibration, Counts, Criteria, RawSamples, Readings
 from cyclebench.errors import CyclebenchError, MachineError
@@ -22,6 +22,9 @@ _UNTIMED = Calibration(1e9, 1.0, None)
 
 
 class SimulatorRunner(ProcessRunner):
+    def first_calls(self, task: Task) -> Iterator[Sequence[float]]:
+        return iter(())
+
     def record_plan(self, plan: Plan, criteria: Criteria | None) -> Iterator[RawSamples]:
         self.host.close()
         self._geometry = geometry_of(read_caches(self.host.machine.cpus[-1]))

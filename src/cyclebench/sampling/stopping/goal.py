@@ -7,6 +7,9 @@ from cyclebench.sampling.measurement import Look, Measurement
 # The long replicate makes this many calls, or meets a cost that comes once in this time, as far as its share allows.
 RARE_CALLS, RARE_S = 3300, 0.02
 
+# A replicate that must make some number of calls takes at most this long for them, and allows for a slower pace.
+MOST_FOR_CALLS_S, PACE_MARGIN = 10.0, 1.25
+
 
 class Effort(NamedTuple):
     """How much one replicate samples."""
@@ -36,3 +39,10 @@ class Goal(Protocol):
 def long_replicate_s(measurement: Measurement, most_s: float) -> float:
     loops = measurement.sizes.loops
     return min(max(RARE_CALLS / min(loops.values()) * measurement.round_s, RARE_S * len(loops)), most_s)
+
+
+def with_least_calls(effort: Effort, measurement: Measurement) -> Effort:
+    """The effort, made long enough for the calls that the task asks of each replicate."""
+    rounds = measurement.task.least_calls / min(measurement.sizes.loops.values())
+    needed_s = min(rounds * measurement.round_s * PACE_MARGIN, MOST_FOR_CALLS_S)
+    return effort._replace(duration_s=max(effort.duration_s, needed_s))

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple, TypeVar, cast
 
 import pytest
 
+from cyclebench import _core
 from cyclebench.targets.bodies.loops import Loops
 from cyclebench.targets.bodies.rounds import Rounds
 from cyclebench.targets.pytests import stand_in
@@ -54,7 +55,8 @@ def call_once(function: Callable[..., object], settings: Mapping[str, Any]) -> o
 def untraced() -> Iterator[None]:
     """A coverage tool or a profiler would be measured along with the code."""
     tracer, profiler = sys.gettrace(), sys.getprofile()
-    sys.settrace(None)
+    if getattr(tracer, "__func__", None) is not _core.trace_call:  # Ours runs only where nothing is timed.
+        sys.settrace(None)
     # cProfile's hook is no callable, and could not be put back.
     if callable(profiler):
         sys.setprofile(None)

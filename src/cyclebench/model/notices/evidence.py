@@ -1,0 +1,45 @@
+"""Notices about whether the benchmarks can show a change."""
+
+from cyclebench.model.figure import Figure, Notice
+from cyclebench.units import format_percent
+
+
+def reach_unknown(reason: str) -> Notice:
+    return Notice(
+        "reach-unknown",
+        f"Every benchmark was measured, since what each runs cannot be seen: {reason}.",
+        "informs",
+    )
+
+
+def one_build(binary: str, source: str) -> Notice:
+    return Notice(
+        "not-built",
+        f"Both sides run one build of {binary}, though {source} differs. Give --build 'COMMAND', which builds each "
+        "side in place.",
+        "voids",
+    )
+
+
+def one_version(package: str, version: str, file: str, command: str) -> Notice:
+    return Notice(
+        "pin-not-installed",
+        f"The pin of {package} differs in {file}, but both sides use the installed version {version}. To judge that, "
+        f"give --build {command}.",
+        "voids",
+    )
+
+
+def first_call_differs(function: str, only_repeats_gain: bool, ratio: Figure | None) -> Notice:
+    """`only_repeats_gain` says that the baseline's later calls still ran the changed function."""
+    change = "could not be compared"
+    if ratio and ratio.low is not None and ratio.high is not None:
+        value, low, high = (
+            format_percent(each - 1, signed=True) for each in (ratio.value, ratio.low, ratio.high)
+        )
+        change = f"changed by {value} ({low} to {high})"
+    if only_repeats_gain:
+        start = f"Only repeated calls gain, because they no longer run {function}."
+    else:
+        start = f"The change in {function} runs only in the first call, as behind a cache."
+    return Notice("first-call", f"{start} The first call's time {change}.", "informs")

@@ -1,0 +1,163 @@
+"""Decides from a benchmark's footprint whether the change can reach it. When in doubt, it can."""
+
+import functools
+import os
+from collections.abc import Collection, Iterable, Iterator
+
+from cyclebench.reach.change import Change, SideFiles
+from cyclebench.reach.footprints import Footprint
+from cyclebench.reach.mentions import WHOLE, Name, Unit
+from cyclebench.reach.module_changes import Function
+from cyclebench.reach.references import References
+from cyclebench.sides.file_kinds import is_prose
+from cyclebench.worker.messages import DOCUMENTATION_READERS, Activity, Phase, RanCode
+
+OWN_PHASES: tuple[Phase, ...] = ("setup", "first", "later")
+CALL_PHASES: tuple[Phase, ...] = ("first", "later")
+
+
+class Namers:
+    """The code that names any of some names."""
+
+    def __init__(self, references: References, names: Collection[Name], only_functions: bool = False) -> None:
+        self._references, self._texts = references, {each.text for each in names}
+        self._units = {each for each in references.naming(names) if each.is_function or not only_functions}
+        self._files = {each.file for each in self._units}
+
+    def ran_in(self, activity: Activity) -> bool:
+        return not self._texts.isdisjoint(activity.names) or any(map(self._is_one, activity.code))
+
+    def _is_one(self, code: RanCode) -> bool:
+        if code[0] in self._references.unparsed:
+            return bool(self._texts)
+        return code[0] in self._files and not self._units.isdisjoint(self._references.units_running(code))
+
+
+class Contact:
+    """The change, as one side has it. `loaded` are all the files that its benchmarks were seen to load."""
+
+    def __init__(self, change: Change, files: SideFiles, loaded: Iterable[str]) -> None:
+        self._change, self._files = change, files
+        self.loaded = frozenset(loaded)
+        is_new = files is change.new
+        self.functions = {name: each.new if is_new else each.old for name, each in change.modules.items()}
+        """The changed functions, by their files."""
+
+    @functools.cached_property
+    def references(self) -> References:
+        names = {*self.loaded, *self._change.modules}
+        return References(
+            {name: self._files.source_of(name) for name in names if name.endswith(".py") and name[0] != "/"}
+        )
+
+    def reaches(self, footprint: Footprint) -> bool:
+        """True if the benchmark touches the change, or could on a path that it has not yet taken."""
+        if self.touches(footprint, OWN_PHASES):
+            return True
+        if footprint.reported.outcome.is_lazy and not footprint.loaded.isdisjoint(self._change.modules):
+            return True  # What it returned has not run yet.
+        if self._callers.ran_in(footprint.activity("setup")):
+            return True
+        return any(self._indirect_callers.ran_in(footprint.activity(phase)) for phase in CALL_PHASES)
+
+    def touches(self, footprint: Footprint, phases: Collection[Phase]) -> bool:
+        """True if it ran, loaded or read something that has changed."""
+        if footprint.elsewhere or footprint.lists_changed_folder:
+            return True
+        if not self._change.files.isdisjoint(footprint.loaded | footprint.opened):
+            return True
+        return bool(self.unseen_use(footprint)) or any(
+            self.ran_change(footprint.activity(each)) for each in phases
+        )
+
+    def ran_change(self, activity: Activity) -> bool:
+        for code in activity.code:
+            if code[0] in self._change.modules and (
+                self._changes_import(code[0]) if code[2] == "<module>" else self.functions_running(code)
+            ):
+                return True
+        return self._readers.ran_in(activity)
+
+    def unseen_use(self, footprint: Footprint) -> set[str]:
+        """The changed modules of which it may have run any part, in a child or as text."""
+        modules, traced = self._change.modules.keys(), footprint.reported.traced
+        if traced is None or traced.has_forked:
+            return modules & (footprint.loaded | footprint.opened)
+        if footprint.starts_programs:
+            return modules & footprint.opened
+        imported = {
+            file for each in traced.phases.values() for file, _, name in each.code if name == "<module>"
+        }
+        return modules & {*(footprint.opened - imported), *map(self._files.name_of, footprint.reported.texts)}
+
+    def functions_running(self, code: RanCode) -> list[Function]:
+        """The changed functions that this code object is, or is a part of."""
+        near = [
+            each for each in self.functions.get(code[0], ()) if each.first_line <= code[1] <= each.last_line
+        ]
+        if not near or code[2] == "<module>":
+            return []
+        lines = {each.first_line for each in self.references.units_running(code) if each.is_function}
+        return [each for each in near if each.first_line in lines]
+
+    def callers_of(self, file: str, function: Function) -> Namers:
+        """The code that could come to call a function."""
+        return Namers(self.references, self.references.leading_to([Name(function.called_as, file)]), True)
+
+    def _changes_import(self, file: str) -> bool:
+        module = self._change.modules[file]
+        return module.changes_import or (module.has_only_values and file in self._unnamed_settings)
+
+    @functools.cached_property
+    def _unnamed_settings(self) -> set[str]:
+        """The modules with a changed value that none of the project names, so that a library may be what reads it."""
+        return {
+            file
+            for file, module in self._change.modules.items()
+            if module.has_only_values
+            and not all(self.references.naming([Name(each, file)], Unit.may_name) for each in module.values)
+        }
+
+    @functools.cached_property
+    def _readers(self) -> Namers:
+        return Namers(self.references, set(self._values()))
+
+    @functools.cached_property
+    def _callers(self) -> Namers:
+        return Namers(self.references, set(self._callables()), only_functions=True)
+
+    @functools.cached_property
+    def _indirect_callers(self) -> Namers:
+        changed = {*self._callables(), *self._constants()}
+        return Namers(self.references, self.references.leading_to(changed))
+
+    def _constants(self) -> Iterator[Name]:
+        return (Name(each, file) for file, module in self._change.modules.items() for each in module.values)
+
+    def _values(self) -> Iterator[Name]:
+        """The names whose mere use may now give something else."""
+        for file in self.loaded.intersection(self._change.modules):
+            module = self._change.modules[file]
+            texts = [*module.values]
+            if module.has_constants:
+                texts += [WHOLE, *(WHOLE + each for each in _module_names(file))]
+            texts += [WHOLE + each.called_as for each in (*module.old, *module.new) if each.is_on_one_side]
+            texts += DOCUMENTATION_READERS["docstrings"] if module.changes_docstrings else ()
+            texts += DOCUMENTATION_READERS["annotations"] if module.changes_annotations else ()
+            yield from (Name(each, file) for each in texts)
+        others = self._change.added_or_removed & self._change.files
+        yield from (Name(os.path.basename(each), "") for each in others if not is_prose(each))
+
+    def _callables(self) -> Iterator[Name]:
+        """The names of what has changed and does nothing until it is called, imported or opened."""
+        for file, module in self._change.modules.items():
+            yield from (Name(each.called_as, file) for each in (*module.old, *module.new))
+            if module.changes_import and file not in self.loaded:
+                yield Name(_module_names(file)[-1], file)
+        tracked = self._change.files & self._change.tracked
+        yield from (Name(os.path.basename(each), "") for each in tracked if not is_prose(each))
+
+
+def _module_names(file: str) -> list[str]:
+    """A module's own name, after those of the folders that may be its packages."""
+    return file.removesuffix(".py").removesuffix("/__init__").split("/")

@@ -1,0 +1,124 @@
+"""Says which of the changed functions the benchmarks run, and whether their timed calls do."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Mapping
+from typing import NamedTuple
+
+from cyclebench.model import ChangedFunction
+from cyclebench.reach.contact import Contact
+from cyclebench.reach.footprints import Footprint, Step
+from cyclebench.reach.module_changes import Function
+from cyclebench.sides.suite_files import is_test_code
+from cyclebench.worker.messages import Activity, Phase
+
+
+class Placed(NamedTuple):
+    file: str
+    function: Function
+
+    def described(self) -> ChangedFunction:
+        return ChangedFunction(function=self.function.name, file=self.file, line=self.function.line)
+
+
+class Part(NamedTuple):
+    """A changed statement. A function whose change has none, as when it gains a decorator, is one part with no lines."""
+
+    placed: Placed
+    lines: range | None
+
+
+class Coverage:
+    """Of one side's changed functions. Benchmarks are known by the numbers of their steps."""
+
+    def __init__(self, contact: Contact, steps: Mapping[int, Step]) -> None:
+        self._contact, self._steps = contact, steps
+        self.changed = [Placed(file, each) for file, own in sorted(contact.functions.items()) for each in own]
+        self._runners: dict[Phase, dict[Placed, list[int]]] = defaultdict(lambda: defaultdict(list))
+        self._lines: dict[Phase, set[tuple[str, int]]] = defaultdict(set)
+        self._unseen: set[str] = set()
+        for imported in {
+            id(each.imported): each.imported for each in steps.values() if each.imported
+        }.values():
+            self._add(-1, imported, False)
+        for number, step in steps.items():
+            self.add(number, step)
+
+    def add(self, number: int, step: Step) -> None:
+        if step.footprint:
+            # A benchmark that gives a number of its own does all its work as it is set up.
+            self._add(number, step.footprint, bool(step.tried.target.value_unit))
+
+    def _add(self, number: int, footprint: Footprint, is_all_judged: bool) -> None:
+        self._unseen |= self._contact.unseen_use(footprint)
+        traced = footprint.reported.traced
+        for own_phase, activity in traced.phases.items() if traced else ():
+            phase: Phase = "later" if is_all_judged else own_phase
+            self._lines[phase].update(activity.lines)
+            for placed in self._functions_in(activity):
+                self._runners[phase][placed].append(number)
+
+    def _functions_in(self, activity: Activity) -> set[Placed]:
+        near = (code for code in activity.code if code[0] in self._contact.functions)
+        return {Placed(code[0], each) for code in near for each in self._contact.functions_running(code)}
+
+    def not_run(self) -> list[ChangedFunction]:
+        ran = {placed for runners in self._runners.values() for placed in runners}
+        return _described(each for each in self.changed if each not in ran and each.file not in self._unseen)
+
+    def not_timed(self) -> list[ChangedFunction]:
+        """Those that run only in an import, a fixture or a set-up."""
+        untimed = {*self._runners["between"], *self._runners["setup"]}
+        untimed -= {*self._runners["first"], *self._runners["later"]}
+        return _described(each for each in self.changed if each in untimed and each.file not in self._unseen)
+
+    def times_any(self, number: int) -> bool:
+        """True if that benchmark's repeated calls run a changed function."""
+        return any(number in each for each in self._runners["later"].values())
+
+    def untimed_parts(self) -> Iterator[Part]:
+        """The changed code that no repeated call has run."""
+        for placed in (each for each in self.changed if each.file not in self._unseen):
+            parts = [Part(placed, lines) for lines in placed.function.statements] or [Part(placed, None)]
+            yield from (each for each in parts if not self._has_run(each, "later"))
+
+    def _has_run(self, part: Part, phase: Phase) -> bool:
+        if part.lines is None:
+            return part.placed in self._runners[phase]
+        return any((part.placed.file, line) in self._lines[phase] for line in part.lines)
+
+    def first_caller(self, part: Part) -> int | None:
+        """A benchmark whose first call runs this code."""
+        for number in self._runners["first"].get(part.placed, ()):
+            footprint = self._steps[number].footprint
+            lines = footprint.activity("first").lines if footprint else {}
+            if part.lines is None or any((part.placed.file, line) in lines for line in part.lines):
+                return number
+        return None
+
+    def likeliest_caller(self, placed: Placed, among: Iterable[int]) -> int | None:
+        """The benchmark that calls a function most. If none does, the quickest whose code could come to call it."""
+        footprints = {number: found for number in among if (found := self._steps[number].footprint)}
+        key, calls = (placed.file, placed.function.first_line), Counter[int]()
+        for phase in ("later", "first"):
+            for number in footprints.keys() & self._runners[phase].get(placed, ()):
+                calls[number] = footprints[number].activity(phase).returns.get(key, 0)
+            if calls:
+                return max(sorted(calls), key=calls.__getitem__)
+        callers = self._contact.callers_of(*placed)
+        possible = (number for number, each in footprints.items() if callers.ran_in(each.activity("later")))
+        return max(possible, key=lambda number: footprints[number].reported.watched_calls, default=None)
+
+
+def calls_until_last_seen(parts: Iterable[Part], activity: Activity) -> int:
+    """How many calls a benchmark had made when the last of these parts first ran. 0 if none ran."""
+    firsts = [0]
+    for part in parts:
+        function = part.placed.function
+        lines = part.lines or range(function.first_line, function.last_line + 1)
+        seen = [activity.lines[key] for line in lines if (key := (part.placed.file, line)) in activity.lines]
+        firsts += [min(seen)] if seen else []
+    return max(firsts)
+
+
+def _described(functions: Iterable[Placed]) -> list[ChangedFunction]:
+    return [each.described() for each in functions if not is_test_code(each.file)]

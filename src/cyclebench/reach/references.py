@@ -1,0 +1,112 @@
+"""Finds the code that names something, or that could come to call it, in one side's Python files."""
+
+import re
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+
+from cyclebench.reach.mentions import WHOLE, Name, Unit, units_of
+from cyclebench.worker.messages import RanCode
+
+_WORD = re.compile(rb"[\w\x80-\xff]+")
+
+
+class References:
+    """A file is parsed only if it has the word that is looked for."""
+
+    def __init__(self, sources: Mapping[str, bytes]) -> None:
+        """`sources` are by the files' names."""
+        self._sources = sources
+        self._words: dict[str, set[bytes]] = {}
+        self.unparsed: set[str] = set()
+        """The files that were needed, and could not be parsed."""
+
+    def units_running(self, code: RanCode) -> list[Unit]:
+        """The units whose statements this code object runs."""
+        file, line, name = code
+        units = self._units(file)
+        if name == "<module>":
+            return [each for each in units if not each.is_function]
+        around = [each for each in units if each.first_line <= line <= each.last_line]
+        functions = [each for each in around if each.is_function]
+        exact = [each for each in functions if each.first_line == line] if name.isidentifier() else []
+        return exact or functions or around
+
+    def naming(
+        self, names: Collection[Name], test: Callable[[Unit, Name], bool] = Unit.may_name
+    ) -> set[Unit]:
+        found = set[Unit]()
+        for file, own in self._by_file_with(names).items():
+            by_text = defaultdict(list)
+            for name in own:
+                by_text[name.text].append(name)
+            for unit in self._units(file):
+                texts = (
+                    text
+                    for part in (unit.own, unit.imported, unit.attributes)
+                    for text in part & by_text.keys()
+                )
+                if any(test(unit, name) for text in texts for name in by_text[text]):
+                    found.add(unit)
+        return found
+
+    def leading_to(self, names: Collection[Name]) -> set[Name]:
+        """These names, and those of the functions and tables through which a call could come to one of them.
+
+        Many classes have methods of one name. So only the first step takes an attribute to be of any class.
+        """
+        found, units = set(names), self.naming(names) | self._decorating(names)
+        while further := {name for unit in units for name in self._handles_of(unit)} - found:
+            found |= further
+            units = self.naming(further, Unit.clearly_names)
+        return found
+
+    def _decorating(self, names: Collection[Name]) -> set[Unit]:
+        """The statements that define these functions, whose decorators may put them into a registry."""
+        return {
+            unit
+            for name in names
+            for unit in self._units(name.file)
+            if not unit.is_function and name.text in unit.defines
+        }
+
+    def _handles_of(self, unit: Unit) -> Iterator[Name]:
+        """The names by which other code can get at what this unit refers to."""
+        yield from (Name(text, unit.file) for text in unit.defines | unit.stores)
+        for registrar in () if unit.is_function else self._functions_called_by(unit):
+            inner = (each for each in self._units(registrar.file) if _holds(registrar, each))
+            yield from (Name(text, registrar.file) for each in inner for text in each.stores)
+
+    def _functions_called_by(self, statement: Unit) -> Iterable[Unit]:
+        yield from (
+            each for each in self._units(statement.file) if each.is_function and each.defines & statement.own
+        )
+        wanted = [Name(text, "") for text in statement.imported if not text.startswith(WHOLE)]
+        for file in self._by_file_with(wanted):
+            yield from (
+                each for each in self._units(file) if each.is_function and each.defines & statement.imported
+            )
+
+    def _by_file_with(self, names: Collection[Name]) -> dict[str, list[Name]]:
+        """For each file, those of the names whose first word it has."""
+        by_word, found = defaultdict(list), defaultdict(list)
+        for name in names:
+            if word := _WORD.search(name.text.encode(errors="replace")):
+                by_word[word[0]].append(name)
+            else:
+                found[name.file].append(name)
+        for file, source in self._sources.items() if by_word else ():
+            if file not in self._words:
+                self._words[file] = set(_WORD.findall(source))
+            for present in self._words[file].intersection(by_word):
+                found[file] += by_word[present]
+        return found
+
+    def _units(self, file: str) -> tuple[Unit, ...]:
+        units = units_of(file, self._sources.get(file, b""))
+        if units is None:
+            self.unparsed.add(file)
+        return units or ()
+
+
+def _holds(outer: Unit, inner: Unit) -> bool:
+    return inner.is_function and outer.first_line <= inner.first_line <= outer.last_line

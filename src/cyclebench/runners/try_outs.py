@@ -1,0 +1,115 @@
+"""Loads and calls targets in workers that are watched from their start, and never timed."""
+
+import contextlib
+from collections.abc import Callable, Sequence
+from typing import TypeVar
+
+from cyclebench.model import notices
+from cyclebench.runners.runner import FurtherCalls, Observer, Sizes, Tried
+from cyclebench.sampling.host import Failure, Host, Workers
+from cyclebench.sampling.plan import Settings
+from cyclebench.sampling.worker_group import ask
+from cyclebench.targets.bodies import Ended
+from cyclebench.targets.target import Target
+from cyclebench.worker.messages import Inspect, Load, Loaded, Quit, Repeat, Report, Reported, Request, Unload
+
+T = TypeVar("T")
+
+USUAL_CALLS = FurtherCalls(100, 0.002)
+
+
+class TryOut:
+    """A suite's cases share a worker, for as long as it lives."""
+
+    def __init__(
+        self,
+        host: Host,
+        settings: Settings,
+        writes_of: Callable[[Target], set[str]],
+        show: Callable[[str], None],
+        observer: Observer | None,
+        further: FurtherCalls | None,
+    ) -> None:
+        """`writes_of` gives the set of all that a target's side has been seen to write."""
+        self._host, self._settings, self._writes_of, self._show = host, settings, writes_of, show
+        self._observer, self._further = observer, further or USUAL_CALLS
+        self._tried: list[Tried] = []
+
+    def run(self, targets: Sequence[Target], sizes: Sizes) -> list[Tried]:
+        """Returns fewer than `targets` if the observer ends it."""
+        goes_on = True
+        while goes_on and (left := targets[len(self._tried) :]):
+            with contextlib.closing(self._host.start({0: left[0]}, self._settings.seed + 1)) as workers:
+                try:
+                    goes_on = self._use(workers, left, sizes)
+                except Failure as failure:
+                    self._add(Tried(targets[len(self._tried)]._replace(error=failure.text())))
+        return self._tried
+
+    def _use(self, workers: Workers, targets: Sequence[Target], sizes: Sizes) -> bool:
+        """Try as many as this worker can. Says whether to go on."""
+        first, observer = targets[0], self._observer
+        if observer and (trace := observer.trace_for(first)):
+            self._ask(workers, None, trace)
+        if not first.provider.is_suite:
+            self._add(self._try(workers, first, sizes))
+            return True
+        self._ask(workers, None, Inspect(first.provider, True))
+        imported: Reported | None = self._report(workers, first)
+        assert imported
+        goes_on = not observer or observer.after_import(first, imported)
+        for each in targets if goes_on else ():
+            if (each.suite, each.side) != (first.suite, first.side):
+                break
+            self._add(tried := self._try(workers, each, sizes))
+            if tried.reported and imported:  # The first case also answers for what the import did.
+                tried.reported.reads = [*tried.reported.reads, *imported.reads]
+                tried.reported.started_programs |= imported.started_programs
+                imported = None
+        with contextlib.suppress(Failure):
+            self._ask(workers, None, Quit())
+        return goes_on
+
+    def _add(self, tried: Tried) -> None:
+        self._tried.append(tried)
+        if self._observer:
+            self._observer.after_try(tried)
+
+    def _ask(self, workers: Workers, target: Target | None, request: Request[T]) -> T:
+        return ask(self._host, workers, request, (target and target.timeout_s) or self._settings.timeout_s)
+
+    def _try(self, workers: Workers, target: Target, sizes: Sizes) -> Tried:
+        self._show(target.name)
+        hz, calls = self._host.timer()[0], 0
+        for size in sizes(target):
+            loaded = self._ask(
+                workers, target, Load(target.provider, size, self._settings.seed, watch=True, hz=hz)
+            )
+            if isinstance(loaded, Ended):
+                return Tried(target._replace(absent=notices.skipped(loaded.skipped or "")))
+            if repeat := self._repeat_for(target, loaded, hz):
+                calls = self._ask(workers, target, repeat).calls
+        reported = self._report(workers, target)
+        reported.watched_calls = calls
+        if target.provider.is_suite:
+            assert isinstance(loaded, Loaded)
+            ended = self._ask(workers, target, Unload())
+            absent = ended.skipped and notices.skipped(ended.skipped)
+            target = target._replace(
+                group=ended.group, info=ended.info or {}, rounds=loaded.rounds, absent=absent
+            )
+        return Tried(target, reported)
+
+    def _repeat_for(self, target: Target, loaded: Loaded, hz: float) -> Repeat | None:
+        """A slow benchmark is called again only if it is traced, to tell its first call's code from its later calls'."""
+        if loaded.rounds:
+            return Repeat(loaded.rounds[0], 0.0)
+        is_traced = bool(self._observer and self._observer.trace_for(target))
+        is_quick = loaded.first_ticks < self._further.limit_s * hz
+        return Repeat(*self._further) if (is_traced or is_quick) and not target.value_unit else None
+
+    def _report(self, workers: Workers, target: Target) -> Reported:
+        reported = self._ask(workers, target, Report())
+        self._writes_of(target).update(reported.writes)
+        reported.side_writes = list(self._writes_of(target))
+        return reported

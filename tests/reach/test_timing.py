@@ -1,0 +1,59 @@
+"""The changed code must have been timed."""
+
+import pytest
+from compare.repos import BENCH, codes
+
+STORE = "calls = 0\ndef work():\n    global calls\n    calls += 1\n"
+CACHED = "import functools\n{}\ndef work():\n    return sum(range({}))\n"
+
+
+def least_calls(project):
+    (work,) = project.discover("bench_it.py").work
+    return work.comparison[0].least_calls
+
+
+def test_a_changed_line_that_runs_in_every_call_needs_no_more_calls(project):
+    project.commit({"lib.py": STORE, "bench_it.py": BENCH})
+    project.write({"lib.py": STORE + "    if calls < 0:\n        raise ValueError\n"})
+    assert least_calls(project) == 0
+
+
+def test_a_changed_line_that_never_runs_gets_thousands_of_calls(project):
+    project.commit({"lib.py": STORE, "bench_it.py": BENCH})
+    project.write({"lib.py": STORE + "    if calls < 0:\n        print(calls)\n"})
+    assert least_calls(project) == 834
+
+
+@pytest.mark.parametrize("compaction", ["sum(range(9))", "compact()"], ids=["inline", "called"])
+def test_every_replicate_meets_a_changed_line_that_runs_rarely(project, compaction):
+    rare = f"    if calls % 2500 == 0:\n        {compaction}\ndef compact():\n    sum(range(9))\n"
+    project.commit({"lib.py": STORE + rare, "bench_it.py": BENCH})
+    project.edit("lib.py", "9", "99")
+    assert 3 * 2500 <= least_calls(project) <= 4 * 2500
+
+
+@pytest.mark.slow
+def test_a_rare_compaction_fails_the_gate(project):
+    steady = STORE + "    sum(range(2000))\n"
+    others = "".join(f"def bench_{at}(): abs({at})\n" for at in range(9))
+    project.commit({"lib.py": steady, "bench_it.py": BENCH + others})
+    project.write({"lib.py": steady + "    if calls % 2500 == 0:\n        sum(range(5_000_000))\n"})
+    (comparison,) = project.compare("bench_it.py", limit="2%", status=1)["comparisons"]
+    assert comparison["calls"] >= 6 * 2500
+
+
+@pytest.mark.slow
+def test_a_function_behind_a_cache_fails_on_its_first_calls(project):
+    project.commit({"lib.py": CACHED.format("@functools.cache", 20_000), "bench_it.py": BENCH})
+    project.edit("lib.py", "20000", "180000")
+    document = project.compare("bench_it.py", limit="50%", status=1)
+    assert [document["comparisons"][at]["first_call"] for at in document["gate"]["tripped"]] == [True]
+
+
+@pytest.mark.slow
+def test_a_new_cache_gains_only_on_repeated_calls(project):
+    project.commit({"lib.py": CACHED.format("", 100_000), "bench_it.py": BENCH})
+    project.write({"lib.py": CACHED.format("@functools.cache", 300_000)})
+    later, first = project.compare("bench_it.py", limit="20%", status=1)["comparisons"]
+    assert (later["verdict"], first["verdict"]) == ("faster", "slower")
+    assert "Only repeated calls gain" in later["notices"][codes(later).index("first-call")]["message"]
