@@ -103,8 +103,9 @@ class Watch:
 
     def _footprint(self, target: Target, reported: Reported) -> Footprint:
         seen, name_of = self._opens.take(), self._files.name_of
-        opened = self._changed.intersection(map(name_of, reported.reads))
-        opened |= {name for name in self._changed if self._files.path_of(name) in seen} if seen else set()
+        opened = {name for name in self._changed if self._files.path_of(name) in seen} if seen else set()
+        if not self._opens.is_whole:
+            opened |= self._changed.intersection(map(name_of, reported.reads))
         self._expire_bytecode(opened & self._modules)
         starts_programs = reported.started_programs or target.provider.launches
         listed = {*map(os.path.realpath, reported.listed), *(seen if starts_programs else ())}
