@@ -11,13 +11,15 @@
 #include "profile/ticker.h"
 
 /* A record has these words, and then its Python functions and its native addresses, each innermost first. */
-enum { HITS, IS_WAITING, PYTHON_FRAMES, NATIVE_FRAMES, POSITION, HEAD_WORDS = POSITION + 4 };
+enum { HITS, IS_WAITING, IS_COLLECTING, PYTHON_FRAMES, NATIVE_FRAMES, POSITION, HEAD_WORDS = POSITION + 4 };
 enum { MAX_WORDS = 1 << 24 };
 
 static uint64_t *words; /* null between profiles */
 static size_t used;
 static bool is_full;
 static uintptr_t sampler_frame;
+static unsigned long profiled_thread;
+static volatile bool is_collecting;
 
 static void begin_turn(void) {
     sampler_frame = (uintptr_t)__builtin_frame_address(0);
@@ -36,6 +38,7 @@ static void record(uintptr_t pc, uint64_t hits, bool is_waiting) {
     cb_read_python_stack(&python);
     head[HITS] = hits;
     head[IS_WAITING] = is_waiting;
+    head[IS_COLLECTING] = is_collecting;
     head[PYTHON_FRAMES] = python.count;
     for (int i = 0; i < 4; i++) head[POSITION + i] = (uint64_t)(int64_t)python.position[i];
     memcpy(head + HEAD_WORDS, python.functions, python.count * sizeof *words);
@@ -58,7 +61,8 @@ static PyObject *start_profile(PyObject *Py_UNUSED(module), PyObject *args) {
     void *mapping = mmap(NULL, MAX_WORDS * sizeof *words, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     if (mapping == MAP_FAILED) return PyErr_NoMemory();
     words = mapping;
-    used = is_full = 0;
+    used = is_full = is_collecting = 0;
+    profiled_thread = PyThread_get_thread_ident();
     cb_unwinder_load();
     if (cb_ticker_open(period_ns, seed, backs_off, record)) PyErr_SetFromErrno(PyExc_OSError);
     else if (cb_python_stacks_open()) cb_ticker_close();
@@ -78,6 +82,15 @@ static PyObject *stop_profile(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(u
         PyErr_SetString(PyExc_MemoryError, "its stacks did not fit in the profile's buffer");
     }
     return result;
+}
+
+/* For `gc.callbacks`. It is in C so that it adds no frame to the stacks. */
+static PyObject *note_collection(PyObject *Py_UNUSED(module), PyObject *args) {
+    const char *phase;
+    PyObject *details;
+    if (!PyArg_ParseTuple(args, "sO", &phase, &details)) return NULL;
+    if (PyThread_get_thread_ident() == profiled_thread) is_collecting = !strcmp(phase, "start");
+    Py_RETURN_NONE;
 }
 
 static int list_code(struct dl_phdr_info *object, size_t Py_UNUSED(size), void *list) {
@@ -105,6 +118,7 @@ static PyObject *function_start(PyObject *Py_UNUSED(module), PyObject *address) 
 static PyMethodDef methods[] = {
     {"start_profile", start_profile, METH_VARARGS, NULL},
     {"stop_profile", stop_profile, METH_NOARGS, NULL},
+    {"note_collection", note_collection, METH_VARARGS, NULL},
     {"loaded_code", loaded_code, METH_NOARGS, NULL},
     {"function_start", function_start, METH_O, NULL},
     {NULL, NULL, 0, NULL},

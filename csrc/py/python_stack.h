@@ -10,7 +10,7 @@
 
 #define CB_CAN_PROFILE (CB_CAN_OBSERVE && PY_VERSION_HEX < 0x03100000)
 
-enum { CB_MAX_FRAMES = 128 };
+enum { CB_MAX_FRAMES = 512 };
 
 typedef struct {
     size_t count;

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from cyclebench.analysis.benchmarks import asleep_share, benchmark_of, doubts_about_figure, too_few
 from cyclebench.analysis.causes import add_causes
+from cyclebench.analysis.edits import Edits
 from cyclebench.analysis.exact import compare_exact
 from cyclebench.analysis.fits import fits_of
 from cyclebench.analysis.paired import compare_paired
@@ -55,7 +56,7 @@ def add_recordings(result: Result, recordings: Sequence[RawSamples]) -> list[Fin
     return findings
 
 
-def add_profiles(findings: Findings, raw: RawSamples) -> None:
+def add_profiles(findings: Findings, raw: RawSamples, edits: Sequence[Edits] = ()) -> None:
     """From a recording of the same task, with stacks. Whatever went wrong in it is only a notice."""
     profiled = weigh_sleep(
         [(each, findings.asleep_shares[at], raw.of_side(at)) for at, each in enumerate(findings.sides)]
@@ -77,7 +78,7 @@ def add_profiles(findings: Findings, raw: RawSamples) -> None:
     for side, comparison in findings.comparisons.items():
         both = zip(profiled[0], profiled[side], strict=False)
         if pairs := [(old, new) for old, new in both if old.stacks and new.stacks]:
-            add_causes(comparison, findings.sides[0], pairs, raw.criteria.comparisons)
+            add_causes(comparison, findings.sides[0], pairs, raw.criteria.comparisons, edits)
 
 
 def note(findings: Findings, side: int, added: Sequence[Notice]) -> None:

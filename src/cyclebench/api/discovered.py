@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 from cyclebench.model import Change, Notice, SideDescription
 from cyclebench.sampling.plan import Plan, merge_suites
+from cyclebench.sides.side import Side
 
 
 class FirstCalls(NamedTuple):
@@ -33,6 +34,8 @@ class Discovery(NamedTuple):
     change: Change | None = None
     not_reached: tuple[str, ...] = ()
     """The ids of the benchmarks that are left out."""
+    revisions: tuple[Side, ...] = ()
+    """The two sides, if git made them."""
 
     def comparisons(self) -> list[Plan]:
         """Returns the plans that have sides to compare. The benchmarks of a suite share one."""

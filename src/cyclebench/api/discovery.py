@@ -29,7 +29,8 @@ def discover(request: Request, sides: Sides, runner: Runner, only: str | None = 
     if len(sides.each) > 1:
         from cyclebench.api.pairing import Pairing
 
-        return Pairing(sides, runner, _scope_of(request)).discover(only)
+        found = Pairing(sides, runner, _scope_of(request)).discover(only)
+        return found._replace(revisions=tuple(sides.each)) if sides.workspace else found
     return _discover_on_one_side(request, sides, runner)
 
 

@@ -88,7 +88,8 @@ def measure(
         if runs:
             findings += record_into(result, runner, runs)
         if may_profile:
-            add_profiles_to(findings, comparisons + runs, runner, criteria.limit if criteria else None)
+            limit = criteria.limit if criteria else None
+            add_profiles_to(findings, comparisons + runs, runner, limit, found.revisions)
     except WrongCodeError:
         # Figures from the wrong code must not be printed or saved.
         del result.benchmarks[:], result.fits[:], result.comparisons[:]

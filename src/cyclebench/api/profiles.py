@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from cyclebench.analysis.edits import Edits
 from cyclebench.analysis.gate import place_of
 from cyclebench.analysis.raw_samples import Criteria
 from cyclebench.analysis.results import Findings, add_profiles, note
@@ -9,12 +10,20 @@ from cyclebench.errors import MachineError, WrongCodeError
 from cyclebench.model import notices
 from cyclebench.runners.runner import Runner
 from cyclebench.sampling.plan import Plan, Task
+from cyclebench.sides.side import Side
 
 
 def add_profiles_to(
-    findings: Sequence[Findings], plans: Sequence[Plan], runner: Runner, limit: float | None = None
+    findings: Sequence[Findings],
+    plans: Sequence[Plan],
+    runner: Runner,
+    limit: float | None = None,
+    revisions: Sequence[Side] = (),
 ) -> None:
-    """If any benchmark trips the gate at `limit`, only those that do are profiled."""
+    """If any benchmark trips the gate at `limit`, only those that do are profiled.
+
+    `revisions` are the sides, if git made them.
+    """
     if not runner.settings.profile:
         return
     numbered = [(number, task) for number, plan in enumerate(plans) for task in plan]
@@ -41,11 +50,31 @@ def add_profiles_to(
             wanted.setdefault(number, []).append(task._replace(sides=sides))
             chosen.append(found)
     criteria = Criteria(comparisons=max(sum(len(each.comparisons) for each in chosen), 1))
+    edits = _edits_between(*revisions) if revisions else []
     try:
         for raw in runner.profile(list(wanted.values()), criteria):
-            add_profiles(chosen.pop(0), raw)
+            add_profiles(chosen.pop(0), raw, edits)
     except WrongCodeError:
         raise
     except MachineError as error:
         for found in chosen:
             note(found, 0, [notices.no_profile(error.cause)])
+
+
+def _edits_between(old: Side, new: Side) -> list[Edits]:
+    from cyclebench.reach.change import Change
+    from cyclebench.sides.braced_functions import changed_function_lines
+    from cyclebench.sides.file_kinds import is_compiled_source
+
+    change, edits = Change(old, new, is_built=False), []
+    for own, other in ((change.old, change.new), (change.new, change.old)):
+        lines = {
+            name: changed_function_lines(own.source_of(name), other.source_of(name))
+            for name in filter(is_compiled_source, change.files)
+        }
+        for name, module in change.modules.items():
+            # A Python frame gives its function's first line, which tells it from the functions nested in it.
+            functions = module.old if own is change.old else module.new
+            lines[name] = [range(each.first_line, each.first_line + 1) for each in functions]
+        edits.append(Edits(lines, own.tracked))
+    return edits

@@ -50,9 +50,9 @@ class Comparison(Displayable, kw_only=True):
     first_call_ns: list[Figure] = []
     """If so, the baseline's and the candidate's."""
     causes: list[Cause] = []
-    """The functions whose change is resolved, the largest first."""
+    """The functions whose change is resolved. Those in the diff come first, and then the others by size."""
     unexplained: Figure | None = None
-    """`difference` less theirs. Null with no profile, or if the metric is not the profile's."""
+    """`difference` less theirs, with no time counted twice. Null with no profile, or if the metric is not the profile's."""
     notices: list[Notice] = []
 
     @property

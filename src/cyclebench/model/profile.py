@@ -45,8 +45,11 @@ class ChangedLine(Struct, kw_only=True):
 
 
 class Cause(Function, kw_only=True):
+    changed: bool = False
+    """Whether the function is in the diff between two revisions."""
     difference: Figure
-    """Self time per call, candidate minus baseline; under the simulator, instructions."""
+    """Self time per call, candidate minus baseline; under the simulator, instructions. With `changed`, it includes
+    the function's callees."""
     confidence: float | None = None
     """Of the interval. Null in older files, where it is 95% or more."""
     verdict: Literal["slower", "faster"]

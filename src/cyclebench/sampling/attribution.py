@@ -116,6 +116,8 @@ class _Side:
 
     def _python_frame(self, code: "Code") -> Frame:
         function, path, first = code
+        if not path:
+            return Frame(function)
         name = _COMPREHENSION.sub("", function).replace("_cb_loop", "<statement>")
         return Frame(name, self._sources.name(path), None if function == "_cb_loop" else first)
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import os
 import sys
 import time
@@ -19,8 +20,9 @@ if TYPE_CHECKING:
 
     from cyclebench.worker.messages import Address, Code, RawStack, Site
 
-HEAD_WORDS = 8  # See csrc/py/profile.c.
+HEAD_WORDS = 9  # See csrc/py/profile.c.
 MAX_NAMING_S = 2.0
+COLLECTOR: Code = "(the garbage collector)", "", 0
 
 _OURS = os.path.dirname(os.path.dirname(__file__)) + os.sep, "<cyclebench>"
 _RUNTIME = (
@@ -46,9 +48,11 @@ class Profiler:
             raise MachineError("it needs Linux on x86-64 or arm64, and Python 3.11 to 3.15")
         self._seed += 1
         _core.start_profile(period_ns, hash((self._seed, os.getpid())) % (1 << 63), self._is_native)
+        gc.callbacks.append(_core.note_collection)
         try:
             return take()
         finally:
+            gc.callbacks[:] = [each for each in gc.callbacks if each is not _core.note_collection]
             records, codes, cut_short = _core.stop_profile()
             self.profiled.cut_short += cut_short
             self._add(memoryview(records).cast("q"), codes, period_ns)
@@ -57,7 +61,7 @@ class Profiler:
         at, addresses, self.profiled.period_ns = 0, _Addresses(self._is_native), period_ns
         stacks, waits = self.profiled.stacks, self.profiled.waits
         while at < len(words):
-            hits, is_waiting, python, native, *position = words[at : at + HEAD_WORDS]
+            hits, is_waiting, is_collecting, python, native, *position = words[at : at + HEAD_WORDS]
             at += HEAD_WORDS + python + native
             frames = [codes[index] for index in words[at - native - python : at - native]]
             # Around our loop there may be an event loop, which is the body's only while the body awaits.
@@ -67,6 +71,8 @@ class Profiler:
                 (frames[0], tuple(position)) if frames else None,
                 tuple(filter(None, map(addresses.__getitem__, words[at - native : at][::-1]))),
             )
+            if is_collecting:  # The line that happened to set a collection off is not what made it costly.
+                stack = (*stack[0], COLLECTOR), None, ()
             stacks[stack] = stacks.get(stack, 0) + hits
             if is_waiting:
                 waits[stack] = waits.get(stack, 0) + hits

@@ -69,13 +69,21 @@ def cause_blocks(comparisons: Sequence[Comparison], name: Callable[[Comparison],
 
 
 def _causes(comparison: Comparison, name: str) -> Table:
-    rows = [row for cause in comparison.causes[:MAX_CAUSES] for row in _rows(cause)]
-    if more := comparison.causes[MAX_CAUSES:]:
-        rows.append([Cell(f"{len(more)} smaller causes", "dim"), "", "", "", ""])
+    changed = [each for each in comparison.causes if each.changed]
+    places = [each for each in comparison.causes if not each.changed]
+    rows: list[list[str | Cell]] = []
+    for heading, causes in (("changed, with their callees:", changed), ("unchanged, by self time:", places)):
+        if changed and causes:
+            rows.append([Cell(heading, "dim"), "", "", "", ""])
+        rows += [row for cause in causes[:MAX_CAUSES] for row in _rows(cause)]
+        if more := causes[MAX_CAUSES:]:
+            rows.append([Cell(f"{len(more)} smaller causes", "dim"), "", "", "", ""])
     if comparison.unexplained:
         rows.append([Cell("unexplained", "dim"), "", *_change(comparison.unexplained, None)])
     is_time = comparison.causes[0].difference.source != "simulated"
-    change = Column("self time per call" if is_time else "instructions per call")
+    change = Column(
+        "time per call" if changed else "self time per call" if is_time else "instructions per call"
+    )
     return Table(
         [Column("function", False), Column("where", False), change, Column("interval"), Column("confidence")],
         rows,
