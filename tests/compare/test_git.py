@@ -149,7 +149,7 @@ def test_a_benchmark_that_runs_on_one_side_is_listed(repo):
     assert (document["gate"]["outcome"], document["gate"]["not_compared"]) == ("passed", [new["id"]])
     alone = "compare", "--git", "HEAD", "bench_lib.py:bench_new"
     assert "no benchmark runs on both" in repo.cli(*alone, cwd=repo.root, status=2).stderr
-    assert "undecided: 0 of 1" in repo.cli(*alone, "--fail-above", "2%", cwd=repo.root, status=3).stdout
+    assert "passed: 0 of 1" in repo.cli(*alone, "--fail-above", "2%", cwd=repo.root).stdout
 
 
 def test_bad_revisions_and_builds(repo, cli, tmp_path):

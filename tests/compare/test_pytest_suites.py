@@ -306,7 +306,7 @@ def test_a_test_that_the_working_tree_lacks_is_listed(repo):
     both = ONE + "def test_gone(benchmark): benchmark(lib.work)\n"
     repo.commit({"lib.py": WORK.format(500), "test_it.py": both})
     repo.write({"test_it.py": ONE})
-    gate = repo.compare("--pytest", ".", env=ALONE)["gate"]
+    gate = repo.compare("--pytest", ".", "--accept", "gone", env=ALONE)["gate"]
     assert (gate["outcome"], gate["not_compared"]) == ("passed", ["test_it.py::test_gone"])
     gate = repo.compare("--git", "HEAD", "--pytest", ".", env=ALONE, status=3)["gate"]
     assert (gate["outcome"], gate["not_compared"]) == ("undecided", ["test_it.py::test_gone"])

@@ -169,4 +169,4 @@ def test_a_changed_helper_of_the_benchmarks_is_the_same_on_both_sides(repo):
         }
     )
     document = repo.gate()
-    assert ratio(document) > 2 and codes(document) == ["shared-file", "shared-file", "one-side-only"]
+    assert ratio(document) > 2 and codes(document) == ["shared-file", "shared-file"]

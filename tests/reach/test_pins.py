@@ -45,4 +45,4 @@ def test_a_gate_does_not_pass_a_pin_that_it_did_not_install(project, old, new, i
     )
     project.write({"requirements.txt": new})
     document = project.compare("bench_it.py", limit="2%", status=0 if is_judged else 3)
-    assert ("--build 'pip install -r requirements.txt'" in str(document["notices"])) != is_judged
+    assert ("--build 'pip install -r requirements.txt'" in str(document["benchmarks"])) != is_judged

@@ -44,6 +44,14 @@ def test_each_outcome_comes_first_and_has_its_status(gate, new, more, status, fi
     assert gate(Body(LOOP), new, *more, "--json", noise=noise)[1]["gate"]["passed"] == (status == 0)
 
 
+def test_no_time_goes_into_deciding_an_accepted_benchmark(gate):
+    at_the_limit, noise = (Body(LOOP), Body(1.02 * LOOP), "--json"), Noise(process_bias=0.02)
+    _, usual, _ = gate(*at_the_limit, noise=noise)
+    status, accepted, _ = gate(*at_the_limit, "--accept", "new", noise=noise)
+    assert (status, accepted["gate"]["outcome"]) == (0, "passed")
+    assert 5 * len(accepted["comparisons"][0]["ratios"]) < len(usual["comparisons"][0]["ratios"])
+
+
 def test_a_gate_that_is_cut_short_is_undecided_whatever_it_had_found(gate, monkeypatch):
     def interrupt(*_):
         raise KeyboardInterrupt

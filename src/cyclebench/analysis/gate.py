@@ -1,15 +1,27 @@
 """`--fail-above`: whether the comparisons show a slowdown past a limit, show that there is none, or cannot tell."""
 
-from collections.abc import Sequence
-from typing import Literal
+from collections.abc import Collection, Sequence
+from typing import Literal, NamedTuple
 
-from cyclebench.model import Benchmark, Comparison, Gate, Notice, Result
-from cyclebench.model.comparison import Outcome
+from msgspec.structs import replace
+
+from cyclebench.model import Benchmark, Comparison, Gate, Notice, Result, notices
 
 MAX_EXCESS = 0.05
 """How far above the limit an interval may reach, and still let an undecided gate exit with status 0."""
 
 Place = Literal["above", "below", "across", "unknown"]
+
+
+class Doubts(NamedTuple):
+    """What a gate did not judge, leaving out the accepted benchmarks. The report gives each as a reason."""
+
+    failed: list[Benchmark]
+    voided: dict[Notice, list[Benchmark | Comparison]]
+    """Each notice that voids a verdict, with what carries it. That is nothing if it is about the whole result."""
+    without_interval: list[Comparison]
+    is_empty: bool
+    """Whether no benchmark could have shown a slowdown, and none has a reason not to."""
 
 
 def judge_gate(
@@ -18,34 +30,79 @@ def judge_gate(
     fail_unresolved: bool = False,
     is_whole: bool = True,
     not_reached: Sequence[str] = (),
+    accepted: Sequence[str] = (),
 ) -> Gate:
-    """`is_whole` says that nothing cut the measuring short."""
+    """`is_whole` says that nothing cut the measuring short. `not_reached` and `accepted` hold ids."""
     places = [place_of(each, limit) for each in result.comparisons]
-    with_interval = len(places) - places.count("unknown")
-    is_all_judged = (
-        is_whole and bool(places or not_reached) and "unknown" not in places and not voiding_notices(result)
-    )
-    outcome: Outcome
-    if any(each.status == "failed" for each in result.benchmarks):
-        outcome, passed = "undecided", False
-    elif "above" in places:
-        outcome, passed = "failed", False
-    elif not is_all_judged or any(may_hide_slowdown(each, limit) for each in result.comparisons):
-        outcome, passed = "undecided", False
-    elif "across" in places:
-        outcome, passed = "undecided", not fail_unresolved
-    else:
-        outcome, passed = "passed", True
-    return Gate(
+    judged = {at: each for at, each in enumerate(result.comparisons) if each.candidate not in accepted}
+    gate = Gate(
         limit=limit,
-        passed=passed,
-        outcome=outcome,
-        compared=with_interval,
+        passed=False,
+        outcome="undecided",
+        compared=len(places) - places.count("unknown"),
         not_compared=_not_compared(result, places),
         not_reached=list(not_reached),
-        tripped=[at for at, place in enumerate(places) if place == "above"],
-        straddling=[at for at, place in enumerate(places) if place in ("across", "unknown")],
+        accepted=list(accepted),
+        tripped=[at for at in judged if places[at] == "above"],
+        straddling=[at for at in judged if places[at] in ("across", "unknown")],
     )
+    doubts = doubts_of(result, gate)
+    if doubts.failed:
+        return gate
+    if gate.tripped:
+        return replace(gate, outcome="failed")
+    if not is_whole or any(doubts) or any(may_hide_slowdown(each, limit) for each in judged.values()):
+        return gate
+    if gate.straddling:
+        return replace(gate, passed=not fail_unresolved)
+    return replace(gate, outcome="passed", passed=True)
+
+
+def doubts_of(result: Result, gate: Gate) -> Doubts:
+    comparisons = [each for each in result.comparisons if each.candidate not in gate.accepted]
+    compared = {side for each in comparisons for side in (each.baseline, each.candidate)}
+    excused = {*gate.accepted, *(each.baseline for each in result.comparisons)} - compared
+    benchmarks = [each for each in result.benchmarks if each.id not in excused]
+    new = [each for each in benchmarks if each.id not in compared and _is_new(each)]
+    could_show_slowdown = not all(map(_is_too_fast, comparisons))
+    return Doubts(
+        failed=[
+            each for each in result.benchmarks if each.status == "failed" and each.id not in gate.accepted
+        ],
+        voided=_voided(
+            result, [*(each for each in benchmarks if each not in new), *comparisons], gate.accepted
+        ),
+        without_interval=[each for each in comparisons if place_of(each, gate.limit) == "unknown"],
+        is_empty=not (could_show_slowdown or new or gate.accepted or gate.not_reached),
+    )
+
+
+def _is_new(benchmark: Benchmark) -> bool:
+    """For a benchmark that is in no comparison: true if it runs now, and the baseline never had it."""
+    is_lacking = benchmark.has_notice("baseline-failed") or benchmark.has_notice("not-judged")
+    return benchmark.has_notice("one-side-only") and not is_lacking
+
+
+def _is_too_fast(comparison: Comparison) -> bool:
+    return notices.NO_RATIO in comparison.notices and comparison.verdict == "same"
+
+
+def _voided(
+    result: Result, judged: Sequence[Benchmark | Comparison], accepted: Collection[str]
+) -> dict[Notice, list[Benchmark | Comparison]]:
+    """A notice on the result is about every benchmark, unless some of them carry it too."""
+    rows: list[Benchmark | Comparison] = [*result.benchmarks, *result.comparisons]
+    carried = {notice for each in rows for notice in each.notices}
+    is_all_accepted = bool(accepted) and not judged
+    found: dict[Notice, list[Benchmark | Comparison]] = {
+        notice: []
+        for notice in result.notices
+        if notice == notices.INTERRUPTED or not (notice in carried or is_all_accepted)
+    }
+    for each in judged:
+        for notice in each.notices:
+            found.setdefault(notice, []).append(each)
+    return {notice: carriers for notice, carriers in found.items() if notice.effect == "voids"}
 
 
 def _not_compared(result: Result, places: list[Place]) -> list[str]:
@@ -59,16 +116,6 @@ def _not_compared(result: Result, places: list[Place]) -> list[str]:
             compared |= {comparison.baseline, comparison.candidate}
     identifiers = dict.fromkeys(each.id for each in result.benchmarks)
     return [each for each in identifiers if each not in compared or each in lacking]
-
-
-def voiding_notices(result: Result) -> list[Notice]:
-    """The notices that keep a gate from passing: on the result, on its benchmarks and on its comparisons."""
-    found = [
-        *result.notices,
-        *(notice for each in result.benchmarks for notice in each.notices),
-        *(notice for each in result.comparisons for notice in each.notices),
-    ]
-    return [notice for notice in dict.fromkeys(found) if notice.effect == "voids"]
 
 
 def was_not_judged(benchmark: Benchmark) -> bool:

@@ -19,7 +19,7 @@ _Z95 = critical_value(ALPHA)
 def compare_results(old: Result, new: Result, names: tuple[str, str], criteria: Criteria) -> Result:
     """Each benchmark of `new` against the one in `old` with its id and size."""
     before, after = _by_key(old), _by_key(new)
-    common = [key for key in after if key in before]
+    common = [key for key in after if key in before and not _was_skipped(before[key])]
     if not common:
         raise UsageError(
             f"{names[0]} and {names[1]} have no benchmark in common",
@@ -35,7 +35,8 @@ def compare_results(old: Result, new: Result, names: tuple[str, str], criteria: 
     result = Result(created=new.created, machine=new.machine, notices=_differences(old.machine, new.machine))
     for name, own, other in zip(names, (before, after), (after, before), strict=True):
         for key, benchmark in own.items():
-            alone = [] if key in other else [notices.only_in_file(name)]
+            alone = [] if key in other or _was_skipped(benchmark) else [notices.only_in_file(name)]
+            alone += [notices.removed(names[1])] if alone and own is before else []
             result.benchmarks.append(replace(benchmark, side=name, notices=benchmark.notices + alone))
     z = critical_value(ALPHA / len(common))
     for key in common:
@@ -45,6 +46,10 @@ def compare_results(old: Result, new: Result, names: tuple[str, str], criteria: 
         comparison.candidate_side = names[1]
         result.comparisons.append(comparison)
     return result
+
+
+def _was_skipped(benchmark: Benchmark) -> bool:
+    return benchmark.status == "ok" and not (benchmark.ns or benchmark.cycles or benchmark.counters)
 
 
 def _by_key(result: Result) -> dict[tuple[str, int | None], Benchmark]:

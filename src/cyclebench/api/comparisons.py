@@ -56,13 +56,15 @@ def compare_all(
     build: str | None = None,
     fail_above: float | str | None = None,
     fail_unresolved: bool = False,
+    accept: str | Sequence[str] | None = None,
     all: bool = False,
     **options: Unpack[Options],
 ) -> Result:
     """Compare each target with the first at each size; or with `git`, or several `python` or `toolchain`, with itself.
 
     One that fails has the status `failed`. With `fail_above`, the result has a gate. With `git` too, it leaves
-    out the benchmarks that the change cannot reach, unless `all` is true.
+    out the benchmarks that the change cannot reach, unless `all` is true. Those that match a pattern in
+    `accept` are reported, but cannot fail the gate or leave it undecided.
     """
     request = new_request(
         "compare",
@@ -75,6 +77,7 @@ def compare_all(
         build=build,
         fail_above=fail_above,
         fail_unresolved=fail_unresolved,
+        accept=accept,
         all=all,
         **public(options),
     )

@@ -32,7 +32,9 @@ def _compare(like: Comparison, task: Task, runner: Runner, criteria: Criteria) -
     pairs: list[Sequence[float]] = []
     for pair in runner.first_calls(task) if criteria.metric.timed else ():
         pairs.append(pair)
-        if len(pairs) == LOOKS[-1] or (len(pairs) >= LOOKS[0] and time.monotonic() > end_s):
+        if len(pairs) == LOOKS[0 if task.is_accepted else -1] or (
+            len(pairs) >= LOOKS[0] and time.monotonic() > end_s
+        ):
             break
         if len(pairs) in LOOKS and _is_decided(compare_first_calls(like, pairs, criteria), criteria.limit):
             break

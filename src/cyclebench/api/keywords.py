@@ -98,6 +98,7 @@ class Keywords(Options, total=False):
     build: str | None
     fail_above: float | str | None
     fail_unresolved: bool
+    accept: str | Sequence[str] | None
     all: bool
     # Only the command line has these.
     pattern: str | None
@@ -134,6 +135,7 @@ def new_request(verb: Verb, targets: Iterable[TargetLike | Named], /, **given: U
         criteria=None if verb == "run" else _criteria(given),
         has_default_metric=not given.get("metric"),
         fail_unresolved=bool(given.get("fail_unresolved")),
+        accept=_texts(given.get("accept")),
         measures_all=bool(given.get("all")),
         simulate=bool(given.get("simulate")),
         kernel=bool(given.get("kernel")),
@@ -142,6 +144,8 @@ def new_request(verb: Verb, targets: Iterable[TargetLike | Named], /, **given: U
     )
     if (count := len(request.revisions)) > 2:
         raise UsageError(f"--git is given {count} times", "give one revision or two, or use bisect")
+    if not all(each.strip() for each in request.accept):
+        raise UsageError("the pattern after --accept is empty", "check the variable that should hold it")
     check_combination(request)
     return request
 

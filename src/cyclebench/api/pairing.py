@@ -30,20 +30,33 @@ class Pairing:
         rows, noted, found = self._try_revisions(only) if self._workspace else self._try_others(only)
         tried = [_without_root(side, own) for side, own in zip(self._sides, found.tried, strict=True)]
         described = [side.describe(list(own.values())) for side, own in zip(self._sides, tried, strict=True)]
+        tried_rows = [
+            [
+                own.get(number) or (Tried(cell) if isinstance(cell, Target) else cell)
+                for own, cell in zip(tried, row.cells, strict=True)
+            ]
+            for number, row in enumerate(rows)
+        ]
+        lost = self._lost(rows, tried_rows)
         work, not_reached = [], []
-        for number, row in enumerate(rows):
+        for number, (row, cells) in enumerate(zip(rows, tried_rows, strict=True)):
             identifier, demands = _id_of(row)[0], found.demands.get(number, Demands())
-            if number in found.not_reached:
+            if number in found.not_reached and not demands.notices:
                 not_reached.append(identifier)
-                noted += demands.notices
                 continue
-            cells = [own.get(number, cell) for own, cell in zip(tried, row.cells, strict=True)]
-            plan, alone = self._plan(
-                row, [Tried(each) if isinstance(each, Target) else each for each in cells]
-            )
+            if number in found.not_reached:
+                # It seems out of reach only because neither side has the change, as its notices say.
+                unmeasured = tried[-1][number].target._replace(absent=notices.CANNOT_SHOW_CHANGE)
+                cells = [Tried(_noted(unmeasured, *demands.notices)), Missing("", False)]
+            plan, alone = self._plan(row, cells)
+            if number in lost:
+                alone = [
+                    _noted(each, row.if_lost or notices.not_judged(self._sides[-1].label)) for each in alone
+                ]
+            doubts = self._workspace.sharing.doubts_about(row.file) if self._workspace else []
             plan = [
                 task._replace(
-                    notices=[*demands.notices, *task.notices],
+                    notices=[*doubts, *demands.notices, *task.notices],
                     check=found.check,
                     least_calls=demands.least_calls,
                 )
@@ -53,6 +66,19 @@ class Pairing:
             work.append(Work(identifier, plan, tuple(plan_runs(alone, self._options.sizes)), first_calls))
         noted = list(dict.fromkeys([*self._notices, *noted, *found.notices]))
         return Discovery(tuple(work), tuple(described), tuple(noted), found.change, tuple(not_reached))
+
+    def _lost(self, rows: Sequence[Row], cells: Sequence[Sequence[Tried | Missing]]) -> set[int]:
+        """The rows that run on no side, although the baseline's own version of them runs."""
+        originals = {
+            number: row.original
+            for number, row in enumerate(rows)
+            if row.original and not _why_not(Tried(row.original)) and all(map(_is_absent, cells[number]))
+        }
+        if not (originals and (overlay := self._sides[0].overlay)):
+            return set()
+        with overlay.lifted():
+            tried = self._runner.try_out(list(originals.values()), self._first_size)
+        return {number for number, each in zip(originals, tried, strict=True) if not _why_not(each)}
 
     def _try_revisions(self, only: str | None) -> tuple[list[Row], list[Notice], Findings]:
         """If the project cannot be imported as it lies, it is installed first."""
@@ -95,9 +121,9 @@ class Pairing:
         sharing = self._workspace.sharing if self._workspace else None
         found = {_id_of(row): row for row in finder.rows(self._named, sharing, self._reports_of, not only)}
         rows = [row for (identifier, _), row in found.items() if only in (None, identifier)]
-        noted = finder.notices()
+        noted = []
         if self._workspace:
-            noted = [*self._workspace.sharing.notices(self._sides), *noted, *self._workspace.notices()]
+            noted = [*self._workspace.sharing.notices(self._sides), *self._workspace.notices()]
         if not rows:
             raise UsageError("no benchmark matches", "check -k, and that the functions are named bench_*")
         targets = [cell for row in rows for cell in row.cells if isinstance(cell, Target)]
@@ -139,7 +165,7 @@ class Pairing:
         alone = []
         for side, cell in zip(self._sides[1:], cells[1:], strict=True):
             if isinstance(cell, Missing):
-                added = [notices.not_judged(side.label)] if cell.is_expected else []
+                added = [(notices.not_judged if cell.is_expected else notices.removed)(side.label)]
                 alone.append(_noted(baseline.target, notices.only_on_side(label, cell.reason), *added))
             elif _why_not(cell):
                 added = [notices.not_judged(side.label)] if cell.target.absent else []
@@ -182,6 +208,10 @@ def _with_listings(row: Row) -> Row:
 
 def _id_of(row: Row) -> tuple[str, str | None]:
     return next((cell.id, cell.side) for cell in row.cells if isinstance(cell, Target))
+
+
+def _is_absent(cell: Tried | Missing) -> bool:
+    return isinstance(cell, Missing) or bool(cell.target.absent)
 
 
 def _why_not(cell: Tried | Missing) -> str | None:

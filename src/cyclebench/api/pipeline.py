@@ -2,6 +2,7 @@
 
 from cyclebench.analysis.gate import judge_gate
 from cyclebench.analysis.raw_samples import Criteria
+from cyclebench.api.acceptance import Acceptance, acceptance_of
 from cyclebench.api.discovered import Discovery
 from cyclebench.api.discovery import discover
 from cyclebench.api.document import new_result
@@ -9,7 +10,7 @@ from cyclebench.api.profiles import add_profiles_to
 from cyclebench.api.request import Request
 from cyclebench.api.runners import open_runner
 from cyclebench.api.saved import compare_saved_into, saved_results
-from cyclebench.api.sides import make_sides
+from cyclebench.api.sides import Sides, make_sides
 from cyclebench.errors import UsageError, WrongCodeError
 from cyclebench.model import Result, notices
 from cyclebench.runners.runner import Runner, record_into
@@ -33,27 +34,37 @@ def carry_out(
     With `only_one`, more than one benchmark or comparison is bad usage.
     """
     criteria, is_whole, not_reached = request.criteria, False, tuple[str, ...]()
+    acceptance = Acceptance(request.accept)
     try:
         if criteria and (paths := saved_results(request)):
             compare_saved_into(result, *paths, criteria, request.target_options)
         else:
             with open_runner(request, result, progress) as runner:
-                found = _discover(runner, result, request, only_one)
+                sides = make_sides(request, runner)
+                acceptance = acceptance_of(request, sides)
+                found = acceptance.applied_to(_discover(runner, result, request, sides, only_one))
                 not_reached = found.not_reached
                 _measure(runner, result, request, found)
         is_whole = True
     finally:
         if criteria and criteria.limit is not None:
-            result.gate = judge_gate(result, criteria.limit, request.fail_unresolved, is_whole, not_reached)
+            result.gate = judge_gate(
+                result,
+                criteria.limit,
+                request.fail_unresolved,
+                is_whole,
+                not_reached,
+                acceptance.ids_in(result),
+            )
 
 
 def carry_out_with(runner: Runner, result: Result, request: Request, only_one: bool = False) -> None:
     """Takes the steps in order, on a runner that is open already. It judges no gate."""
-    _measure(runner, result, request, _discover(runner, result, request, only_one))
+    found = _discover(runner, result, request, make_sides(request, runner), only_one)
+    _measure(runner, result, request, found)
 
 
-def _discover(runner: Runner, result: Result, request: Request, only_one: bool) -> Discovery:
-    sides = make_sides(request, runner)
+def _discover(runner: Runner, result: Result, request: Request, sides: Sides, only_one: bool) -> Discovery:
     found = discover(request, sides, runner)
     if only_one:
         _check_only_one(request, found)

@@ -36,6 +36,8 @@ class Request(NamedTuple):
     """How the sides are judged. None for `run`."""
     has_default_metric: bool
     fail_unresolved: bool
+    accept: tuple[str, ...]
+    """The patterns of --accept."""
     measures_all: bool
     """Whether a gate also measures the benchmarks that the change cannot reach."""
 

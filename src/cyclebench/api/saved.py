@@ -60,6 +60,8 @@ def compare_saved_into(
         )
     result.machine, result.notices = compared.machine, compared.notices
     result.benchmarks, result.comparisons = compared.benchmarks, compared.comparisons
+    if any(each.code == notices.INTERRUPTED.code for file in files for each in file.notices):
+        result.notices.append(notices.INTERRUPTED)
     if options.profile:
         result.notices.append(notices.no_profile("causes need the sides in turn; use compare --git"))
 

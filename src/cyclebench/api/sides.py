@@ -1,5 +1,6 @@
 """The first step of every job: makes the sides that a request asks for. `run` has one."""
 
+import contextlib
 import os
 import shutil
 from collections.abc import Callable, Sequence
@@ -33,7 +34,8 @@ class Sides(NamedTuple):
 def make_sides(request: Request, runner: Runner) -> Sides:
     if request.revisions:
         workspace, sides = open_workspace(request, runner)
-        return sides._replace(each=workspace.sides([*request.revisions, None][:2]))
+        revisions = workspace.sides([*request.revisions, None][:2])
+        return sides._replace(each=revisions, named=[*sides.named, *_former_parts(request, revisions[0])])
     options, interpreters = _shared_options(request, runner), _interpreters(request, runner)
     if not request.has_sides:
         return Sides([Side(*interpreters[0]) if interpreters else Side("")], request.named, options)
@@ -49,9 +51,10 @@ def make_sides(request: Request, runner: Runner) -> Sides:
         from cyclebench.targets.native.compiler import split_toolchain
 
         labelled = zip(_labels(request.toolchains), request.toolchains, strict=True)
-        return Sides(
-            [Side(label, toolchain=split_toolchain(each)) for label, each in labelled], named, options
-        )
+        builds = [Side(label, toolchain=split_toolchain(each)) for label, each in labelled]
+        toolchains = [each.toolchain for each in builds]
+        noted = [notices.SAME_TOOLCHAIN] if toolchains[0] in toolchains[1:] else []
+        return Sides(builds, named, options, notices=noted)
     programs = request.programs
     if len(named) > len(programs):
         raise UsageError(
@@ -81,6 +84,12 @@ def _parts(request: Request) -> list[Named]:
             "name a file or a folder with bench_* functions, or give --pytest or --asv",
         )
     return parts
+
+
+def _former_parts(request: Request, baseline: Side) -> list[Named]:
+    """Those that the baseline has and the working tree lacks, so that deleting a file does not hide its benchmarks."""
+    with baseline.overlay.lifted() if baseline.overlay else contextlib.nullcontext():
+        return [part for each in request.named for part in each.former_parts(baseline)]
 
 
 def _labels(texts: Sequence[str]) -> list[str]:

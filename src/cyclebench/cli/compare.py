@@ -43,6 +43,14 @@ TRIPPED = 1
 )
 @option(
     VERDICT,
+    "--accept",
+    multiple=True,
+    metavar="PATTERN",
+    help="Report these benchmarks, but do not let them fail the gate or leave it undecided. So does a trailer "
+    "'Accept-slowdown: PATTERN' in a commit between the sides.",
+)
+@option(
+    VERDICT,
     "--all",
     is_flag=True,
     help="Have a gate also measure the benchmarks that the change cannot reach.",
@@ -76,9 +84,14 @@ def command(as_json: bool, output: str | None, **given: Any) -> int:
 
 
 def _status(result: "Result", fail_unresolved: bool) -> int:
+    from cyclebench.analysis.gate import doubts_of
+
+    if gate := result.gate:
+        if gate.passed:
+            return 0
+        is_strict = fail_unresolved and not doubts_of(result, gate).failed
+        return TRIPPED if gate.outcome == "failed" or is_strict else FAILED
     if status_of(result):
         return FAILED
-    if gate := result.gate:
-        return 0 if gate.passed else TRIPPED if gate.outcome == "failed" or fail_unresolved else FAILED
     # A comparison with no figure at all was not made, and must not pass for one that found nothing.
     return FAILED if any(each.difference is None for each in result.comparisons) else 0

@@ -77,6 +77,8 @@ class Gate(Struct, kw_only=True):
     """The ids of the benchmarks that are in none of those."""
     not_reached: list[str] = []
     """The ids of those that were left out, because the change cannot reach them."""
+    accepted: list[str] = []
+    """The ids of those that cannot fail the gate or leave it undecided. Neither list below has their comparisons."""
     tripped: list[int] = []
     """The whole interval lies above the limit."""
     straddling: list[int] = []

@@ -64,6 +64,8 @@ class Task(NamedTuple):
     """Whether its sides are known to be in each other's way, and must run one after the other."""
     least_calls: int = 0
     """For each replicate, so that it meets changed code which few calls run."""
+    is_accepted: bool = False
+    """Whether it cannot affect the gate, so that its first interval is enough."""
 
     @property
     def is_fixed(self) -> bool:

@@ -116,6 +116,15 @@ def subject(checkout: Path, commit: str) -> str:
     return said.decode(errors="replace").strip()
 
 
+def trailers(checkout: Path, key: str, after: str, last: str) -> list[str]:
+    """The values of this trailer in the commits that `last` has and `after` lacks."""
+    values = f"--format=%(trailers:key={key},valueonly,unfold)"
+    said = _output(
+        checkout, "log", "--no-show-signature", "--encoding=UTF-8", values, f"{after}..{last}", "--"
+    )
+    return [line for line in said.decode(errors="replace").split("\n") if line]
+
+
 def committed_files(checkout: Path, commit: str) -> dict[str, Entry]:
     """The files of a commit. A submodule is one entry."""
     rows = (line.partition("\t") for line in _lines(checkout, "ls-tree", "-r", "-z", commit))

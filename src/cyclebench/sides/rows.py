@@ -1,7 +1,7 @@
 """Finds each named benchmark on every side, and says why a side lacks one."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from cyclebench.errors import LoadError, UsageError
@@ -27,6 +27,12 @@ class Row(NamedTuple):
     cells: list[Target | Missing]
     existed: bool
     """Whether the baseline's own files have it, whether or not it runs there."""
+    file: str | None = None
+    """Its name in the checkout."""
+    original: Target | None = None
+    """What the baseline's own files have under this id, if the baseline runs the working tree's files instead."""
+    if_lost: Notice | None = None
+    """What to say if `original` runs, and this row does not. By default it is said to be skipped."""
 
 
 class _Listing(NamedTuple):
@@ -48,10 +54,6 @@ class _Listing(NamedTuple):
 class Finder:
     def __init__(self, sides: Sequence[Side], options: TargetOptions, find: Find) -> None:
         self._sides, self._options, self._find = sides, options, find
-        self._removed: list[str] = []
-
-    def notices(self) -> list[Notice]:
-        return [notices.removed(self._removed)] if self._removed else []
 
     def rows(
         self, sources: Sequence[Named], sharing: Sharing | None, try_out: TryOut, with_removed: bool
@@ -74,20 +76,20 @@ class Finder:
         ]
 
     def _rows_of(self, source: Named, listings: list[_Listing], with_removed: bool) -> Iterator[Row]:
-        if error := listings[-1].error:
-            if isinstance(error, NoBenchmarks) and source.may_be_empty:
-                return
-            if not isinstance(error, LoadError) or not any(each.targets for each in listings):
-                raise error
+        error = listings[-1].error
+        if error and not (isinstance(error, LoadError) and any(each.targets for each in listings)):
+            raise error
         if listings[0].error and not source.is_suite:
             listings[0] = listings[0]._replace(targets=self._one_by_one(source, listings))
         found = {key: each for listing in listings for key, each in listing.targets.items() if not each.error}
+        originals = self._own_targets(self._sides[0], source) if with_removed else {}
         for identifier, target in found.items():
             if selected(target.name, identifier, self._options.pattern):
                 name = self._file_of(source, target)
                 cells = [self._cell(at, listings[at], target, name) for at in range(len(listings))]
-                yield Row(source, cells, self._has(self._sides[0], target, name))
-        yield from self._removed_rows(source, listings) if with_removed else ()
+                existed = self._has(self._sides[0], target, name)
+                yield Row(source, cells, existed, name, originals.get(identifier))
+        yield from self._removed_rows(source, listings, originals)
         # We cannot list the benchmarks of a file that failed to import, so report the file as one failed row.
         for at, listing in enumerate(listings[1:], 1):
             for part in (each for each in listing.broken_parts if not any(holds(each, key) for key in found)):
@@ -99,6 +101,8 @@ class Finder:
         try:
             return _Listing({each.id: each for each in side.targets([source], self._options, self._find)})
         except UsageError as error:
+            if isinstance(error, NoBenchmarks) and source.may_be_empty:
+                return _Listing({})
             return _Listing(
                 {}, type(error)(*map(side.without_root, (error.cause, error.remedy, error.detail)))
             )
@@ -128,30 +132,33 @@ class Finder:
                 found |= self._list(self._sides[0], alone).targets
         return found
 
-    def _removed_rows(self, source: Named, listings: Sequence[_Listing]) -> Iterator[Row]:
+    def _removed_rows(
+        self, source: Named, listings: Sequence[_Listing], originals: Mapping[str, Target]
+    ) -> Iterator[Row]:
         """The baseline's benchmarks that the working tree's files, which every side runs, no longer hold."""
-        baseline, later = self._sides[0], self._sides[-1]
-        listed = {_function_of(key) for listing in listings for key in listing.targets}
+        later = self._sides[-1]
+        listed = {key for listing in listings for key in listing.targets}
         gone = [
             target
-            for key, target in self._own_targets(baseline, source).items()
-            if _function_of(key) not in listed
+            for key, target in originals.items()
+            if key not in listed
             and not (target.error or target.absent or listings[0].error_for(key))
             and selected(target.name, key, self._options.pattern)
         ]
         kept = self._own_targets(later, source) if gone else {}
         for target in gone:
-            self._removed.append(target.id)
-            noted = [notices.only_at_revisions(later.label)] * (target.id in kept)
-            first = target._replace(absent=notices.REMOVED, notices=noted)
-            yield Row(source, [first, *[Missing("", False)] * (len(listings) - 1)], True)
+            notice = (notices.only_at_revisions if target.id in kept else notices.removed)(later.label)
+            first, others = (
+                target._replace(absent=notices.REMOVED),
+                [Missing("", False)] * (len(listings) - 1),
+            )
+            yield Row(source, [first, *others], True, original=target, if_lost=notice)
 
     def _own_targets(self, side: Side, source: Named) -> dict[str, Target]:
         """Those in a revision's own benchmark files, if it runs others."""
-        name, overlay = side.file_of(source), side.overlay
-        replaced = [each for each in overlay.shared if overlay.own_text(each)] if overlay else []
-        is_replaced = bool(replaced) if source.is_suite else name in replaced
-        if overlay and is_replaced and source.lists_benchmarks:
+        overlay = side.overlay
+        # Any shared file may matter: a new conftest.py can skip a test, and a helper can hold its parameters.
+        if overlay and overlay.shared and source.lists_benchmarks:
             with overlay.lifted():
                 return self._list(side, source).targets
         return {}

@@ -134,6 +134,14 @@ class Sharing:
         self.apply(sides)
         return bool(names)
 
+    def doubts_about(self, file: str | None) -> list[Notice]:
+        """The notices that void the verdicts of this file's benchmarks: its own, and those of the helpers."""
+        return [
+            notice
+            for name, notice in self._own.items()
+            if notice.effect == "voids" and (name == file or name not in self.suite.benchmarks)
+        ]
+
     def notices(self, sides: Sequence[Side]) -> list[Notice]:
         """Whose version of each edited file of the suite the sides run."""
         overlays = [each.overlay for each in sides if each.overlay]

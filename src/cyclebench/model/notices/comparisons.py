@@ -17,7 +17,7 @@ def shared_unequally(ratio: float) -> Notice:
 NO_RATIO = Notice(
     "below-resolution",
     "One side is too fast to tell apart from empty code, so the verdict uses the difference instead of a ratio.",
-    "voids",
+    "informs",
 )
 CONTENDED = Notice(
     "off-cpu",

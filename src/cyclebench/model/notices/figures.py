@@ -108,8 +108,11 @@ def below_resolution(interpreted: bool, single_calls: bool) -> Notice:
         else "If the compiler removed the work, return its result or pass it to CB_KEEP() from cyclebench.h."
     )
     batches = "Without --trials, much smaller costs can be measured. " * single_calls
+    # A compiler may have removed the very code that changed. An interpreter ran it, and it costs next to nothing.
     return Notice(
-        "below-resolution", f"It is too fast to tell apart from empty code. {batches}{remedy}", "voids"
+        "below-resolution",
+        f"It is too fast to tell apart from empty code. {batches}{remedy}",
+        "informs" if interpreted else "voids",
     )
 
 

@@ -36,13 +36,21 @@ def baseline_failed(side: str) -> Notice:
     )
 
 
-def not_judged(side: str) -> Notice:
+def _lost(what_happened: str, remedy: str) -> Notice:
     return Notice(
         "not-judged",
-        f"It ran at the baseline but not at {side}, where it still exists, so the gate cannot pass. Make it run "
-        "there, or leave it out with -k.",
+        f"It ran at the baseline, but {what_happened}, so a slowdown in it would not be seen. {remedy}, or pass it "
+        "with --accept PATTERN or a commit trailer 'Accept-slowdown: PATTERN'.",
         "voids",
     )
+
+
+def not_judged(side: str) -> Notice:
+    return _lost(f"is skipped at {side}", "Make it run there")
+
+
+def removed(side: str) -> Notice:
+    return _lost(f"at {side} it is removed, renamed or has other parameters", "Restore it")
 
 
 SAME_ENVIRONMENT = Notice(
@@ -60,7 +68,8 @@ def own_benchmark(name: str, side: str, reason: str) -> Notice:
     return Notice(
         "own-file",
         f"The working tree's {name} cannot run at {side} ({reason.rstrip('.')}), so each side runs its own version "
-        "of it.",
+        "of it, and their workloads may differ. Import a new name inside the benchmark that needs it, or pass the "
+        "file's benchmarks with --accept.",
         "voids",
     )
 
@@ -74,25 +83,13 @@ def shared_file(name: str) -> Notice:
     )
 
 
-def removed(names: Sequence[str]) -> Notice:
-    return Notice(
-        "one-side-only",
-        f"The working tree no longer has {_named(names)}, so no change there is measured.",
-        "informs",
-    )
-
-
 REMOVED = "It is no longer in the working tree's benchmark files."
-"""For `unavailable`."""
+CANNOT_SHOW_CHANGE = "It was not measured, because both sides would run the same code."
+"""These two are for `unavailable`."""
 
 
 def only_at_revisions(side: str) -> Notice:
-    return Notice(
-        "not-judged",
-        f"It exists at the baseline and at {side} but was not measured, so the gate cannot pass. Check out a "
-        "revision that has it, or leave it out with -k.",
-        "voids",
-    )
+    return _lost(f"the working tree lacks it, though {side} has it", "Check out a revision that has it")
 
 
 def linked_files(names: Sequence[str]) -> Notice:
@@ -126,4 +123,7 @@ SAME_BUILD = Notice(
     "Two sides are the same build, because repeated --cflags are joined and only the last --cc is used. To compare "
     "builds, name the target once and give --toolchain twice, as in --toolchain 'gcc -O2' --toolchain 'clang -O3'.",
     "voids",
+)
+SAME_TOOLCHAIN = Notice(
+    "same-build", "Two sides have the same compiler and flags. Give each --toolchain its own.", "voids"
 )

@@ -136,11 +136,16 @@ def split(result: Result) -> tuple[list[Comparison], list[Comparison]]:
 
 
 def _at_gate(result: Result) -> dict[int, Cell]:
-    """By each comparison's identity, for those that are not under the limit."""
+    """By each comparison's identity, for those that are accepted or are not under the limit."""
+    accepted = result.gate.accepted if result.gate else ()
     places = (
         (
             (result.gate.tripped, Cell("over the limit", "bad")),
             (result.gate.straddling, Cell("undecided", "warn")),
+            (
+                [at for at, each in enumerate(result.comparisons) if each.candidate in accepted],
+                Cell("accepted", "warn"),
+            ),
         )
         if result.gate
         else ()

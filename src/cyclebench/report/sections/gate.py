@@ -1,7 +1,9 @@
 """The gate's outcome, which every report shows first."""
 
-from cyclebench.analysis.gate import MAX_EXCESS, may_hide_slowdown, voiding_notices
-from cyclebench.model import Gate, Notice, Result
+from collections.abc import Iterable, Iterator
+
+from cyclebench.analysis.gate import MAX_EXCESS, Doubts, doubts_of, may_hide_slowdown
+from cyclebench.model import Benchmark, Comparison, Gate, Notice, Result
 from cyclebench.report.blocks import Block, Line, Tone
 from cyclebench.report.figures import MAX_SUBJECTS, MISSING, first_few
 from cyclebench.report.sections.comparisons import change, interval, labelled_interval, subject
@@ -21,6 +23,8 @@ def headline(result: Result) -> Line | None:
         count = f"the change reaches no benchmark, of {len(gate.not_reached)}, so nothing was measured"
     elif gate.not_reached:
         count += f", and {len(gate.not_reached)} more that the change does not reach"
+    if gate.accepted:
+        count += f", with {len(gate.accepted)} accepted"
     if gate.outcome == "undecided":
         return Line(f"{name} is undecided: {count}.", "warn")
     return Line(f"{name} {gate.outcome}: {count}.", "good" if gate.outcome == "passed" else "bad")
@@ -50,14 +54,15 @@ def blocks(result: Result, with_rows: bool = True) -> list[Block]:
 
     found = [
         first,
-        *_voided(result, gate),
+        *(Line(each, "warn") for each in _reasons(result, gate)),
         *lines(gate.tripped, f"Slower by more than {limit}", "bad"),
-        *_too_wide(result, gate),
         *lines(gate.straddling, f"Straddles the {limit} limit", "warn"),
     ]
+    if gate.accepted:
+        found.append(Line(f"Accepted: {first_few(gate.accepted, MAX_NAMED)}", "warn"))
     if gate.not_compared:
         found.append(Line(f"Not compared: {first_few(gate.not_compared, MAX_NAMED)}", "warn"))
-    return [*found, *not_covered(result)]
+    return [*found, *not_covered(result), *_calls(result)]
 
 
 def not_covered(result: Result) -> list[Block]:
@@ -78,34 +83,74 @@ def not_covered(result: Result) -> list[Block]:
     ]
 
 
-def _voided(result: Result, gate: Gate) -> list[Block]:
-    """A line for each code among the notices that void a verdict, with the first such notice's words."""
-    if gate.passed:  # It may be an older file's gate, which heeded fewer notices.
+def _calls(result: Result) -> list[Block]:
+    """How many calls the verdicts rest on, since a cost that comes more rarely than that was not seen."""
+    counted = [
+        (each.calls, subject(each)) for each in result.comparisons if each.calls and not each.first_call
+    ]
+    if not counted:
         return []
+    (fewest, name), (most, _) = min(counted), max(counted)
+    calls = f"{fewest:,}" if fewest == most else f"from {fewest:,} ({name}) to {most:,}"
+    return [Line(f"Calls timed on each side: {calls}")]
+
+
+def _reasons(result: Result, gate: Gate) -> list[str]:
+    """Why the gate did not pass, other than a slowdown, and what would decide it."""
+    if gate.outcome in (None, "passed"):
+        return []
+    # A gate that gave status 0 with a doubt is from an older file, and heeded fewer of them.
+    found = [] if gate.passed else [*_not_judged(doubts_of(result, gate))]
+    if gate.outcome == "failed":
+        return found
+    return [*found, *_too_wide(result, gate)] or [
+        "Not judged: the run was cut short. Run it again, to its end."
+    ]
+
+
+def _not_judged(doubts: Doubts) -> Iterator[str]:
+    if doubts.failed:
+        cause = (doubts.failed[0].error or "no cause is known").partition("\n")[0].rstrip(".")
+        yield f"Not judged, because {_names(doubts.failed)} failed: {cause}. Make it run, or leave it out with -k."
+    # Of the notices with one code, only the first is quoted.
     by_code: dict[str, Notice] = {}
-    for notice in voiding_notices(result):
+    for notice in doubts.voided:
         by_code.setdefault(notice.code, notice)
-    lines: list[Block] = []
     for code, notice in by_code.items():
-        names = [each.name for each in result.benchmarks if notice in each.notices]
-        if not names:
-            names = [subject(each) for each in result.comparisons if notice in each.notices]
-        about = f" ({first_few(list(dict.fromkeys(names)), MAX_SUBJECTS)})" if names else ""
-        lines.append(Line(f"Not judged, because of {code}{about}: {notice.message}", "warn"))
-    return lines
+        about = f" ({_names(doubts.voided[notice])})" if doubts.voided[notice] else ""
+        yield f"Not judged, because of {code}{about}: {notice.message}"
+    if doubts.without_interval:
+        causes = (
+            notice.message
+            for notice in doubts.without_interval[0].notices
+            if notice.code in ("few-replicates", "unavailable")
+        )
+        remedy = next(causes, "Measure it on both sides, with a larger --budget.")
+        yield f"Not judged, because there is no interval for {_names(doubts.without_interval)}. {remedy}"
+    if doubts.is_empty and not (doubts.failed or doubts.voided):
+        yield (
+            "Not judged, because no benchmark did measurable work on both sides. Name one that does; the notices "
+            "say what kept these from it."
+        )
 
 
-def _too_wide(result: Result, gate: Gate) -> list[Block]:
-    """Why an interval that holds the limit did not leave the exit status at 0."""
-    names = [subject(each) for each in result.comparisons if may_hide_slowdown(each, gate.limit)]
-    if gate.passed or gate.outcome != "undecided" or not names:
-        return []
-    is_saved = any(each.difference and each.difference.source == "unpaired" for each in result.comparisons)
+def _too_wide(result: Result, gate: Gate) -> Iterator[str]:
+    """About the intervals that hold the limit."""
+    straddling = [each for at, each in enumerate(result.comparisons) if at in gate.straddling]
+    across = [each for each in straddling if interval(each) != MISSING]
+    is_saved = any(each.difference and each.difference.source == "unpaired" for each in across)
     remedy = (
         "Saved files cannot show so small a change; use compare --git." if is_saved else "Raise --budget."
     )
-    text = (
-        f"A slowdown is not ruled out in {first_few(names, MAX_SUBJECTS)}: the estimate is above the limit, or the "
-        f"interval ends over {100 * MAX_EXCESS:g} points above it. {remedy}"
-    )
-    return [Line(text, "warn")]
+    if hiding := [each for each in across if may_hide_slowdown(each, gate.limit)]:
+        yield (
+            f"A slowdown is not ruled out in {_names(hiding)}: the estimate is above the limit, or the "
+            f"interval ends over {100 * MAX_EXCESS:g} points above it. {remedy}"
+        )
+    elif across:
+        yield f"The interval of {_names(across)} still holds the limit, though its estimate is under it. {remedy}"
+
+
+def _names(subjects: Iterable[Benchmark | Comparison]) -> str:
+    names = (subject(each) if isinstance(each, Comparison) else each.name for each in subjects)
+    return first_few(list(dict.fromkeys(names)), MAX_SUBJECTS)

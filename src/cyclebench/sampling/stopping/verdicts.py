@@ -118,6 +118,8 @@ class Verdicts:
         is_due = elapsed_s >= measurement.next_look_s and measurement.long_s is not None
         if measurement.replicates < VERDICT_REPLICATES or not is_due:
             return Look(False)
+        if measurement.task.is_accepted:
+            return Look(True)
         raw, sides = replace(measurement.raw, stopped_early=True), measurement.sides()
         limit, weights = raw.criteria.limit, ratios.replicate_weights(raw)
         comparisons = [paired.compare_paired(raw, side, weights) for side in sides[1:] if 0 in sides]

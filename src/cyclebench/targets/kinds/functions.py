@@ -58,6 +58,15 @@ class Functions(Named, frozen=True):
             return [Functions(str(path), is_from_folder=True) for path in benchmark_files(Path(self.where))]
         return [self]
 
+    def former_parts(self, place: SidePaths) -> Sequence[Named]:
+        if self.name or not os.path.isdir(self.where):
+            return []
+        here, there = Path(self.where), Path(place.locate(self.where))
+        paths = {here / each.relative_to(there) for each in benchmark_files(there)}
+        return [
+            Functions(str(each), is_from_folder=True) for each in sorted(paths - {*benchmark_files(here)})
+        ]
+
     def moved(self, place: SidePaths) -> Named:
         located = place.locate(self.where)
         if os.path.exists(located) or self.file or os.sep in self.where:
@@ -98,6 +107,8 @@ class Functions(Named, frozen=True):
 
 def _function_targets(functions: Functions, options: TargetOptions, inspect: Inspect) -> list[Target]:
     source, function, named = functions.where, functions.name, functions.text
+    if functions.is_from_folder and (not os.path.isfile(source) or is_foreign_suite(source)):
+        return []  # Only another side has benchmarks in it.
     if is_foreign_suite(source) and function is None:
         check_not_a_suite(source)
     if os.path.isdir(source) and function is None:

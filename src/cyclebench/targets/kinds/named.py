@@ -65,6 +65,10 @@ class Named(Struct, frozen=True):
         """The parts that a side may have or lack one by one. Raises UsageError if no side could differ in it."""
         return [self]
 
+    def former_parts(self, place: SidePaths) -> "Sequence[Named]":
+        """The parts that a revision has, and that `parts` lacks."""
+        return []
+
     def moved(self, place: SidePaths) -> "Named":
         """The same thing in a side's copy of the checkout. Its targets must keep their ids."""
         return self
