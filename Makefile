@@ -45,10 +45,18 @@ demo: .venv-user/.installed
 	.venv-user/bin/cyclebench run examples/hash.c --size 64..64K
 	.venv-user/bin/cyclebench run -c 'sorted(x)' --setup 'import random; x = random.sample(range(1000), 1000)'
 
-BENCH ?= cycles startup compare gate suites profiles inputs commands noisy_host libraries counters regions links reports
+# The figures that matter most come first, in case the run is cut short.
+BENCH ?= cycles compare gate reach noisy_host commands suites profiles inputs startup libraries counters regions links reports
 
-bench: .venv-user/.installed
+.venv-user/.peers: pyproject.toml | .venv-user/.installed
 	.venv-user/bin/pip install --quiet '.[peers]'
-	set -e; for topic in $(BENCH); do .venv-user/bin/python benchmarks/$$topic.py; done
+	touch $@
+
+# Each script rewrites its own table in docs/figures.md. One that fails does not stop the others.
+bench: .venv-user/.installed .venv-user/.peers
+	@start=$$(date +%s); failed=; \
+	for topic in $(BENCH); do .venv-user/bin/python benchmarks/$$topic.py || failed="$$failed $$topic"; done; \
+	echo "The scripts took $$(($$(date +%s) - start)) s in all."; \
+	test -z "$$failed" || { echo "These failed:$$failed" >&2; exit 1; }
 
 include $(wildcard tests/*/*.mk)

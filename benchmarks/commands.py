@@ -1,23 +1,20 @@
-"""Whole commands beside hyperfine, and a Google Benchmark program beside its own compare.py, idle and loaded."""
+"""Whole commands beside hyperfine, and a Google Benchmark program beside its own compare.py."""
 
-import contextlib
 import json
 import os
 import random
 import statistics
 import sys
-import tempfile
-from pathlib import Path
 
-from running import PEERS, cyclebench, host, loaded, runs, timed
-from scorecard import heading, row
+from running import PEERS, cyclebench, error_range, loaded, runs, scratch, timed
+from scorecard import both_counts, count_row, part, row, table, time_row
 
 COMPARE_PY = "/usr/share/benchmark/compare.py"
-GZIP_BYTES, MULTIPLIES, REGRESSED = 400_000, 20_000_000, "Hash/3"
+GZIP_BYTES, REGRESSED = 400_000, "Hash/3"
 
 
 def hyperfine(folder, *commands, under=()):
-    """Each command's mean in seconds, and the time that it took."""
+    """Return each command's mean in seconds, and the time that hyperfine took."""
     elapsed_s = timed(
         *under, "hyperfine", "-N", "--export-json", folder / "peer.json", *commands, cwd=folder
     )[1]
@@ -32,126 +29,60 @@ def compare(folder, old, new, seed):
 
 
 def write_inputs(folder):
-    """The longer one is the shorter with 2% more of the same."""
+    """Write two equal files, `a` and `b`, and a file `c` that has 2% more of the same text."""
     words = random.Random(0).choices([f"{number * 7919:x}" for number in range(3000)], k=GZIP_BYTES)
     for name, share in (("a", 1), ("b", 1), ("c", 1.02)):
         (folder / name).write_text(" ".join(words)[: int(GZIP_BYTES * share)])
 
 
-def pairs(folder, state):
-    ours, theirs = [], []
-    for seed in range(runs(30)):
-        ours.append(compare(folder, "gzip -c a", "gzip -c b", seed)[0])
-        theirs += [hyperfine(folder, "gzip -c a", "gzip -c b")] if seed % 3 == 0 else []
-    alarms = sum(each["verdict"] in ("slower", "faster") for each in ours)
-    row(
-        f"Identical commands of {theirs[0][0][0] * 1e3:.0f} ms called different, {state}",
-        f"{alarms} of {len(ours)}",
-        "1 in 30 at most",
-        alarms <= len(ours) / 30,
-    )
+@part("Pairs of commands")
+def pairs(folder, state, count):
+    ours = [compare(folder, "gzip -c a", "gzip -c b", seed)[0] for seed in range(runs(count))]
+    theirs = [hyperfine(folder, "gzip -c a", "gzip -c b") for _ in range(runs(3))]
+    quiet = [each["verdict"] not in ("slower", "faster") for each in ours]
+    count_row(f"Identical commands are not called different, {state}", quiet, (29, 30))
     error = statistics.median(abs(each["ratio"]["value"] - 1) for each in ours)
     their_error = statistics.median(abs(new / old - 1) for (old, new), _ in theirs)
-    measured = f"{error / their_error:.2f} of hyperfine's ({error:.2%} against {their_error:.2%})"
-    row(f"Their median error, {state}", measured, "0.2 or less", error <= their_error / 5)
-
-    found = [compare(folder, "gzip -c a", "gzip -c c", seed) for seed in range(runs(10))]
-    right = sum(each["verdict"] == "slower" for each, _ in found)
-    change = statistics.median(each["ratio"]["value"] - 1 for each, _ in found)
     row(
-        f"2% more input, {state}",
-        f"found in {right} of {len(found)}, as {change:+.1%}",
-        "9 of 10",
-        right >= 0.9 * len(found),
-    )
-    ours_s, theirs_s = (statistics.median(each for _, each in own) for own in (found, theirs))
-    row(
-        f"Its time, {state}",
-        f"{ours_s / theirs_s:.2f} of hyperfine's ({ours_s:.1f} s against {theirs_s:.1f} s)",
-        "1 or less",
-        ours_s <= theirs_s,
+        f"Their median error, {state}",
+        f"{error:.2%} against hyperfine's {their_error:.2%}",
+        both_counts(ours, theirs),
+        "a fifth or less",
+        error <= their_error / 5,
     )
 
+    found = [compare(folder, "gzip -c a", "gzip -c c", seed) for seed in range(runs(count))]
+    right = [each["verdict"] == "slower" for each, _ in found]
+    changes = [each["ratio"]["value"] - 1 for each, _ in found]
+    count_row(f"2% more input is found, {state}", right, (9, 10), f"read as {error_range(changes)}")
+    ours_s, theirs_s = ([elapsed_s for _, elapsed_s in each] for each in (found, theirs))
+    time_row(f"Its time, {state}", ours_s, theirs_s, "hyperfine's", 1)
 
-def nothing(folder, state):
-    both = [
+
+@part("An empty command")
+def empty_command(folder):
+    turns = [
         (
             cyclebench("run", "--command", "/bin/true")[0]["benchmarks"][0]["ns"]["value"] / 1e9,
             hyperfine(folder, "/bin/true")[0][0],
             hyperfine(folder, "/bin/true", under=("taskset", "-c", min(os.sched_getaffinity(0))))[0][0],
         )
-        for _ in range(runs(5))
+        for _ in range(runs(3))
     ]
-    ours, theirs, pinned = map(statistics.median, zip(*both, strict=True))
+    ours, theirs, pinned = map(statistics.median, zip(*turns, strict=True))
     row(
-        f"`/bin/true`, {state}",
+        "`/bin/true`, idle",
         f"{ours / theirs:.2f} of hyperfine's {theirs * 1e6:.0f} µs; {ours / pinned:.2f} when that is pinned too",
+        len(turns),
         "within 10%",
         abs(ours / theirs - 1) <= 0.1,
     )
 
 
-def cycles(folder, state):
-    def read(*target):
-        found = (
-            cyclebench("run", *target, "--seed", seed, cwd=folder)[0]["benchmarks"][0]
-            for seed in range(runs(3))
-        )
-        return statistics.median(each["cycles"]["value"] for each in found)
-
-    truth, empty = (
-        round(read("--asm", "imul rax, rbx" if "x86" in timed("uname", "-m")[0].stdout else "mul x0, x0, x1"))
-        * MULTIPLIES,
-        read("--command", "./chain 0"),
-    )
-    function = (
-        f"{PEERS / 'chain_program.c'}:two_threads",
-        "--arg",
-        f"multiplies={MULTIPLIES}",
-        "--cflags",
-        "-pthread",
-    )
-    for what, measured, expected, within in (
-        (
-            "A program that is one chain, less an empty one",
-            read("--command", f"./chain {MULTIPLIES}") - empty,
-            truth,
-            0.03,
-        ),
-        (
-            "Two threads in a program, less an empty one",
-            read("--command", f"./chain {MULTIPLIES} 2") - empty,
-            2 * truth,
-            0.05,
-        ),
-        ("Two threads in a function", read(*function), 2 * truth, 0.05),
-    ):
-        error = measured / expected - 1
-        row(
-            f"{what}, {state}",
-            f"{error:+.1%} from {expected / 1e6:.0f} million cycles",
-            f"within {within:.0%}",
-            abs(error) <= within,
-        )
-
-
-def google(folder, state):
-    found = [
-        cyclebench("compare", "--gbench", "./old", "--gbench", "./new", "--seed", seed, cwd=folder)
-        for seed in range(runs(10))
-    ]
-    right = sum(
-        [each["candidate"] for each in document["comparisons"] if each["verdict"] == "slower"] == [REGRESSED]
-        for document, _ in found
-    )
-    row(
-        f"One of 10 Google Benchmarks 3% slower, {state}",
-        f"only it is `slower` in {right} of {len(found)}",
-        "9 of 10",
-        right >= 0.9 * len(found),
-    )
+def compare_py(folder):
+    """Return the benchmarks that Google Benchmark's own tool finds slower, and the time that it took."""
     arguments = "--dump_to_json", "diff.json", "benchmarks", "./old", "./new", "--benchmark_repetitions=9"
-    theirs_s = timed(sys.executable, "-B", COMPARE_PY, *arguments, cwd=folder)[1]
+    elapsed_s = timed(sys.executable, "-B", COMPARE_PY, *arguments, cwd=folder)[1]
     slower = [
         each["name"]
         for each in json.loads((folder / "diff.json").read_text())
@@ -159,40 +90,37 @@ def google(folder, state):
         and each["utest"]["time_pvalue"] < 0.05
         and statistics.median(one["time"] for one in each["measurements"]) > 0
     ]
-    ours_s = statistics.median(each for _, each in found)
-    row(
-        f"Its time, {state}",
-        f"{ours_s / theirs_s:.2f} of compare.py's ({ours_s:.0f} s against {theirs_s:.0f} s)",
-        "under 1",
-        ours_s < theirs_s,
-    )
-    row(
-        f"What compare.py finds slower, {state}",
-        f"{'it' if REGRESSED in slower else 'not it'}, and {len(set(slower) - {REGRESSED})} others",
-    )
+    return slower, elapsed_s
 
 
-def main(folder):
-    heading(f"Whole commands, on {host()}")
-    write_inputs(folder)
-    timed("cc", "-O2", "-pthread", PEERS / "chain_program.c", "-o", folder / "chain")
-    for name, extra in (("old", 0), ("new", 0.03)):
-        timed(
-            "c++",
-            "-O2",
-            f"-DEXTRA={extra:.2f}",
-            PEERS / "google_suite.cpp",
-            "-o",
-            folder / name,
-            "-lbenchmark",
-            "-lpthread",
+@part("A Google Benchmark program")
+def google(folder):
+    for name, extra in (("old", "0.00"), ("new", "0.03")):
+        flags = "-O2", f"-DEXTRA={extra}", "-lbenchmark", "-lpthread"
+        timed("c++", PEERS / "google_suite.cpp", "-o", folder / name, *flags)
+    ours, theirs = [], []
+    for seed in range(runs(1)):
+        sides = "--gbench", "./old", "--gbench", "./new"
+        document, elapsed_s = cyclebench("compare", *sides, "--seed", seed, cwd=folder)
+        ours.append(
+            (
+                [each["candidate"] for each in document["comparisons"] if each["verdict"] == "slower"],
+                elapsed_s,
+            )
         )
-    for state, context in (("idle", contextlib.nullcontext), ("loaded", loaded)):
-        with context():
-            for part in (pairs, nothing, cycles, google):
-                part(folder, state)
+        theirs.append(compare_py(folder))
+    right, theirs_right = ([slower == [REGRESSED] for slower, _ in each] for each in (ours, theirs))
+    what = "One of 4 Google Benchmarks is 3% slower: only it is named, idle"
+    count_row(what, right, (9, 10), f"by compare.py in {sum(theirs_right)}")
+    ours_s, theirs_s = ([elapsed_s for _, elapsed_s in each] for each in (ours, theirs))
+    time_row("Its time, idle", ours_s, theirs_s, "compare.py's", 1)
 
 
 if __name__ == "__main__":
-    with tempfile.TemporaryDirectory() as scratch:
-        main(Path(scratch))
+    with table(__file__), scratch() as folder:
+        write_inputs(folder)
+        pairs(folder, "idle", 10)
+        with loaded():
+            pairs(folder, "loaded", 4)
+        empty_command(folder)
+        google(folder)

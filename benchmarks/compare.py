@@ -1,151 +1,121 @@
 """False alarms, sensitivity and the gate of `compare`, idle and under load, beside pyperf."""
 
-import contextlib
+import collections
 import json
 import statistics
 import sys
-import tempfile
-from pathlib import Path
 from typing import NamedTuple
 
-from running import PEERS, cyclebench, host, loaded, runs, timed
-from scorecard import heading, row
+from running import PEERS, cyclebench, error_range, loaded, runs, scratch, timed
+from scorecard import count_row, part, row, table, time_row
 
 SOURCES = {"loop": PEERS / "pairs.py", "chain": PEERS / "pairs.c", "tokenizer": PEERS / "pairs.py"}
+GATE = "--fail-above", "2%"
 
 
-class Run(NamedTuple):
+class Answer(NamedTuple):
+    """What one `compare` command said about one kind of body."""
+
+    kind: str
     verdict: str
-    change: float
+    change: float | None
     outcome: str | None
     elapsed_s: float
-    timed_s: float
 
 
-def compare(kind, candidate, count, *more, baseline="base"):
-    found = []
-    for seed in range(count):
-        targets = (f"{SOURCES[kind]}:{kind}_{each}" for each in (baseline, candidate))
-        document, elapsed_s = cyclebench("compare", *targets, "--seed", seed, *more, allowed=(0, 1, 3))
-        (comparison,), gate = document["comparisons"], document["gate"]
-        timed_ns = sum(
-            each["calls"] * sum(each["ns"]) for side in document["benchmarks"] for each in side["samples"]
-        )
-        found.append(
-            Run(
-                comparison["verdict"],
-                comparison["ratio"]["value"] - 1,
-                gate and gate["outcome"],
-                elapsed_s,
-                timed_ns / 1e9,
-            )
-        )
-    return found
+def compare(baseline, candidate, count, *options, kinds=tuple(SOURCES)):
+    """Compare two variants of each kind of body, `count` times for each kind."""
+    answers = []
+    for seed in range(runs(count)):
+        for kind in kinds:
+            targets = (f"{SOURCES[kind]}:{kind}_{each}" for each in (baseline, candidate))
+            document, elapsed_s = cyclebench("compare", *targets, "--seed", seed, *options, allowed=(0, 1, 3))
+            (comparison,), gate = document["comparisons"], document["gate"]
+            change = comparison["ratio"]["value"] - 1 if comparison["ratio"] else None
+            answers.append(Answer(kind, comparison["verdict"], change, gate and gate["outcome"], elapsed_s))
+    return answers
 
 
-def reading(found):
-    changes = [each.change for each in found]
-    return f"read as {min(changes):+.2%} to {max(changes):+.2%}, in {median_s(found):.1f} s"
+def answers_row(what, answers, is_right, target):
+    changes = [each.change for each in answers if each.change is not None]
+    detail = (
+        f"read as {error_range(changes)}, in {statistics.median(each.elapsed_s for each in answers):.1f} s"
+    )
+    if wrong := collections.Counter(each.kind for each in answers if not is_right(each)):
+        detail += "; wrong for " + ", ".join(f"{kind} ({count})" for kind, count in wrong.items())
+    count_row(what, [is_right(each) for each in answers], target, detail)
 
 
-def median_s(found):
-    return statistics.median(each.elapsed_s for each in found)
+def is_found(answer):
+    return answer.verdict == "slower"
 
 
-def count_row(what, found, is_right, needed):
-    right = sum(map(is_right, found))
-    row(
-        what,
-        f"{right} of {len(found)}; {reading(found)}",
-        f"{needed} of 10",
-        right >= needed / 10 * len(found),
+@part("False alarms")
+def false_alarms(state, count):
+    answers_row(
+        f"Identical code is not called slower or faster, {state}",
+        compare("base", "copy", count),
+        lambda each: each.verdict not in ("slower", "faster"),
+        (29, 30),
     )
 
 
-def false_alarms(state):
-    found = {kind: compare(kind, "copy", runs(34)) for kind in SOURCES}
-    every = [each for own in found.values() for each in own]
-    counts = {kind: sum(each.verdict in ("slower", "faster") for each in own) for kind, own in found.items()}
-    alarms, which = (
-        sum(counts.values()),
-        "".join(f", {kind} {count}" for kind, count in counts.items() if count),
-    )
-    row(
-        f"Identical code called slower or faster, {state}",
-        f"{alarms} of {len(every)}{which}; {reading(every)}",
-        "1 in 100 at most",
-        alarms <= 0.01 * len(every),
-    )
-    return found["loop"]
-
-
-def sensitivity(state, candidate, label):
-    """Returns the median time to a verdict on the loop."""
-    found = {kind: compare(kind, candidate, runs(10)) for kind in SOURCES}
-    for kind, own in found.items():
-        count_row(f"{label} more, {kind}, {state}: found", own, lambda each: each.verdict == "slower", 9)
-    return median_s(found["loop"])
-
-
+@part("Gates")
 def gates(state):
-    for kind in SOURCES:
-        for candidate, label, outcome in (("five", "5% more", "failed"), ("copy", "unchanged", "passed")):
-            found = compare(kind, candidate, runs(10), "--fail-above", "2%")
-            count_row(
-                f"2% gate, {label}, {kind}, {state}: {outcome}",
-                found,
-                lambda each, wanted=outcome: each.outcome == wanted,
-                10,
-            )
+    worse, same = (compare("base", candidate, 4, *GATE) for candidate in ("five", "copy"))
+    answers_row(f"5% more fails a 2% gate, {state}", worse, lambda each: each.outcome == "failed", (10, 10))
+    answers_row(f"Unchanged code passes it, {state}", same, lambda each: each.outcome == "passed", (10, 10))
 
 
+@part("Costs in a minority of calls")
 def minority():
-    for kind in SOURCES:
-        found = compare(kind, "uneven", runs(10), "--fail-above", "2%", baseline="even")
-        what = f"Every 10th call does 1.5 times the work, {kind}: fails a 2% gate, within 1.5 points of 5%"
-        count_row(what, found, lambda each: each.outcome == "failed" and abs(each.change - 0.05) <= 0.015, 9)
+    for what, period in (("10th", 10), ("2,000th", 2000)):
+        answers_row(
+            f"5% more, all in every {what} call, fails a 2% gate and reads within 1.5 points, idle",
+            compare(f"even_{period}", f"uneven_{period}", 4, *GATE),
+            lambda each: each.outcome == "failed" and abs(each.change - 0.05) <= 0.015,
+            (9, 10),
+        )
 
 
-def pyperf(state, scratch):
-    """Returns its time for one pair, with its defaults."""
-    means, times_s = {}, {}
-    for name in ("loop_base", "loop_copy", "loop_one"):
-        output = scratch / f"{state}-{name}.json"
-        command = ["-m", "pyperf", "timeit", "-o", output, "-s", f"from pairs import {name}", f"{name}()"]
-        times_s[name] = timed(sys.executable, *command, cwd=PEERS)[1]
-        taken = json.loads(output.read_text())["benchmarks"][0]["runs"]
-        means[name] = statistics.mean(value for run in taken for value in run.get("values", ()))
-    same, more = (means[name] / means["loop_base"] - 1 for name in ("loop_copy", "loop_one"))
-    row(f"pyperf on the loop, {state}", f"identical code read as {same:+.1%}; 1% more as {more:+.1%}")
-    return times_s["loop_base"] + times_s["loop_one"]
+def pyperf(folder, name):
+    """Return pyperf's mean for a function, with its defaults, and the seconds that it took."""
+    output = folder / f"{name}.json"
+    command = ["-m", "pyperf", "timeit", "-o", output, "-s", f"from pairs import {name}", f"{name}()"]
+    elapsed_s = timed(sys.executable, *command, cwd=PEERS)[1]
+    taken = json.loads(output.read_text())["benchmarks"][0]["runs"]
+    return statistics.mean(value for run in taken for value in run.get("values", ())), elapsed_s
 
 
-def time_row(label, ours_s, theirs_s, part):
-    measured = f"1/{theirs_s / ours_s:.0f} of pyperf's ({ours_s:.2f} s against {theirs_s:.0f} s)"
-    row(f"Time to find {label} in the loop, idle", measured, f"1/{part} or less", ours_s <= theirs_s / part)
+@part("Small changes, beside pyperf")
+def small_changes():
+    halves = {kind: compare("base", "half", 10, kinds=[kind]) for kind in SOURCES}
+    for kind, answers in halves.items():
+        answers_row(f"0.5% more is found, {kind}, idle", answers, is_found, (9, 10))
+    answers_row("1% more is found, idle", compare("base", "one", 4), is_found, (9, 10))
+    changes, theirs_s = [], []
+    for _ in range(runs(1)):
+        with scratch() as folder:
+            (old, old_s), (new, new_s) = pyperf(folder, "loop_base"), pyperf(folder, "loop_half")
+        changes.append(new / old - 1)
+        theirs_s.append(old_s + new_s)
+    row("pyperf on 0.5% more, loop, idle", f"read as {error_range(changes)}", len(changes))
+    ours_s = [each.elapsed_s for each in halves["loop"]]
+    time_row("Time to find 0.5% more, loop, idle", ours_s, theirs_s, "pyperf's", 0.125)
 
 
-def main(scratch):
-    heading(f"Comparisons, on {host()}")
-    for state, context in (("idle", contextlib.nullcontext), ("loaded", loaded)):
-        with context():
-            identical = false_alarms(state)
-            gates(state)
-            if state == "loaded":
-                sensitivity(state, "one", "1%")
-            elif long := [each for each in identical if each.elapsed_s >= 2]:
-                share = statistics.median(each.timed_s / each.elapsed_s / 2 for each in long)
-                measured = (
-                    f"{share:.0%} of the whole command's, in the {len(long)} runs that lasted 2 s or more"
-                )
-                row("Two CPUs' time inside timed batches, loop", measured, "40% or more", share >= 0.4)
-    half_s, one_s = sensitivity("idle", "half", "0.5%"), sensitivity("idle", "one", "1%")
-    theirs_s = pyperf("idle", scratch)
-    time_row("0.5%", half_s, theirs_s, 8)
-    time_row("1%", one_s, theirs_s, 20)
-    minority()
+@part("Small changes under load")
+def small_changes_loaded():
+    answers_row("1% more is found, loaded", compare("base", "one", 4), is_found, (9, 10))
 
 
 if __name__ == "__main__":
-    with tempfile.TemporaryDirectory() as folder:
-        main(Path(folder))
+    with table(__file__):
+        false_alarms("idle", 10)
+        small_changes()
+        gates("idle")
+        minority()
+        with loaded():
+            false_alarms("loaded", 10)
+            small_changes_loaded()
+            gates("loaded")

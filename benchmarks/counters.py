@@ -4,19 +4,19 @@ import ctypes
 import statistics
 import subprocess
 import sys
-import tempfile
 import time
 import timeit
 from pathlib import Path
 
-import scorecard
+from running import PEERS, runs, scratch
+from scorecard import not_measured, part, row, table
 
 import cyclebench as cb
 from cyclebench import _core
 from cyclebench.counters.planning import plan_events
 
 TARGET = 1.3
-ROUNDS, CALLS = 101, 2000
+ROUNDS, CALLS = runs(101), 2000
 
 
 class Empty:
@@ -26,10 +26,10 @@ class Empty:
 
 
 def bare_reader(folder: Path, events: list[str]):
-    """A function that gives the ns for two bare reads of `events`, in a C loop; and what a read is."""
+    """Return a function that times two bare reads of `events` in a C loop, the kind of read, and a closing function."""
     library = folder / "bare_reads.so"
     include = Path(cb.__file__).with_name("include")
-    source = Path(__file__).with_name("peers") / "bare_reads.c"
+    source = PEERS / "bare_reads.c"
     subprocess.run(["cc", "-O2", "-shared", "-fPIC", f"-I{include}", source, "-o", library], check=True)
     peer = ctypes.CDLL(str(library))
     [specs] = plan_events(events).passes
@@ -50,15 +50,16 @@ def bare_reader(folder: Path, events: list[str]):
 
 
 def timer(statement: str, **names: object):
-    """A function that gives the ns for one run of `statement`, without the loop around it."""
+    """Return a function that gives the ns for one run of `statement`, without the loop around it."""
     body, empty = timeit.Timer(statement, globals=names), timeit.Timer("pass")
     return lambda: (body.timeit(CALLS) - empty.timeit(CALLS)) / CALLS * 1e9
 
 
+@part("A block of counters")
 def measure(folder: Path, events: list[str]) -> None:
     title = ", ".join(events)
     if plan_events(events).unavailable:
-        scorecard.row(f"A block of {title}", "cannot be counted here")
+        not_measured(f"A block of {title}", "this host cannot count them")
         return
     reads, path, close = bare_reader(folder, events)
     empty_with = timer("with empty: pass", empty=Empty())
@@ -70,9 +71,10 @@ def measure(folder: Path, events: list[str]) -> None:
         rounds = [(block(), reads() + empty_with()) for _ in range(ROUNDS)]
         ratio = statistics.median(ours / floor for ours, floor in rounds)
         ours_ns, floor_ns = map(statistics.median, zip(*rounds, strict=True))
-        scorecard.row(
+        row(
             f"A block of {title}, {how}, over two {path} reads and an empty `with`",
             f"{ratio:.2f}× ({ours_ns:.0f} ns / {floor_ns:.0f} ns)",
+            f"{ROUNDS} turns",
             f"at most {TARGET}×",
             ratio <= TARGET,
         )
@@ -81,18 +83,18 @@ def measure(folder: Path, events: list[str]) -> None:
 
 
 def main() -> None:
-    scorecard.heading("Counters")
     if sys.platform != "linux":
-        scorecard.row("A block", "the bare reads are Linux's")
+        not_measured("A block", "the bare reads are Linux's")
         return
-    with tempfile.TemporaryDirectory() as folder:
+    with scratch() as folder:
         for events in (
             ["page-faults"],
             ["page-faults", "task-clock", "minor-faults"],
             ["cycles", "instructions"],
         ):
-            measure(Path(folder), events)
+            measure(folder, events)
 
 
 if __name__ == "__main__":
-    main()
+    with table(__file__):
+        main()

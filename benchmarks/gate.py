@@ -1,94 +1,122 @@
-"""`compare --git` on a pure-Python package: a 1% change, and a gate over a suite of 100."""
+"""`compare --git` on a pure-Python package: small verdicts, a gate over a suite, and the sides of a large repository."""
 
 import os
 import statistics
-import tempfile
-from pathlib import Path
 
-from running import commit, cyclebench, git, host, runs, timed
-from scorecard import heading, row
+from running import commit, cyclebench, git, runs, scratch, timed, write
+from scorecard import count_row, part, row, table, time_row
 
-SUITE = 100
-REGRESSED = 37
-
-# The `cyclebench` command of another release, to time its gate between ours.
-RELEASE = os.environ.get("BENCH_RELEASE")
+SUITE, REGRESSED, MANY_FILES = 100, 37, 50_000
+GATE = "--fail-above", "2%"
 
 
-def write_package(root, extra):
-    """`extra` gives the share of further work in some of the functions."""
-    functions = (
+def write_package(root, functions, extra, comment=""):
+    """`extra` gives the share of further work in some of the functions, by their numbers."""
+    turns = range(2000 - 10 * functions, 2000, 10)
+    sources = (
         f"def work{number}():\n    total = 0\n"
-        f"    for _ in repeat(None, {round((1000 + 10 * number) * (1 + extra.get(number, 0)))}):\n"
+        f"    for _ in repeat(None, {round(turns[number] * (1 + extra.get(number, 0)))}):\n"
         f"        total ^= 1\n    return total\n"
-        for number in range(SUITE)
+        for number in range(functions)
     )
-    (root / "src" / "product" / "__init__.py").write_text(
-        "\n".join(["from itertools import repeat", *functions])
+    write(
+        root, {"src/product/__init__.py": "\n".join([f"from itertools import repeat  # {comment}", *sources])}
     )
 
 
-def make_project(root):
-    (root / "src" / "product").mkdir(parents=True)
-    write_package(root, {})
-    benchmarks = (f"def bench_{number:03}():\n    product.work{number}()\n" for number in range(SUITE))
-    (root / "bench.py").write_text("\n".join(["import product", *benchmarks]))
+def make_project(root, functions):
+    """Commit a package of that many functions, with a benchmark for each."""
+    write_package(root, functions, {})
+    benchmarks = (f"def bench_{number:03}():\n    product.work{number}()\n" for number in range(functions))
+    write(root, {"bench.py": "\n".join(["import product", *benchmarks]), ".gitignore": "__pycache__\n"})
     git(root, "init")
+    git(root, "config", "gc.auto", "0")  # Git would otherwise repack in the background, while we measure.
     commit(root)
 
 
-def compare(root, count, *arguments):
-    command = "compare", "--git", "HEAD", "bench.py", *arguments
-    return zip(
-        *(cyclebench(*command, "--seed", seed, cwd=root, allowed=(0, 1, 3)) for seed in range(count)),
-        strict=True,
+def compare(root, seed, *options, allowed=(0, 1, 3)):
+    """Compare the working tree with HEAD, and return the result document and the command's time."""
+    return cyclebench(
+        "compare", "--git", "HEAD", "bench.py", "--seed", seed, *options, cwd=root, allowed=allowed
     )
 
 
-def main(root):
-    heading(f"Against a git revision, on {host()}")
-    make_project(root)
-    write_package(root, {SUITE - 1: 0.01})
-    documents, times_s = compare(root, runs(10), "-k", f"bench_{SUITE - 1:03}")
-    found = sum(each["comparisons"][0]["verdict"] == "slower" for each in documents)
-    measured = f"found in {found} of {len(documents)}, in {statistics.median(times_s):.1f} s each"
-    row("1% more work in a package", measured, "9 of 10", found >= 0.9 * len(documents))
+def in_median_time(found):
+    return f"in {statistics.median(elapsed_s for _, elapsed_s in found):.3g} s"
 
-    write_package(root, {REGRESSED: 0.05})
-    documents, times_s, release_s = [], [], []
-    for seed in range(runs(10)):
-        command = "compare", "--git", "HEAD", "bench.py", "--fail-above", "2%", "--seed", seed
-        document, elapsed_s = cyclebench(*command, cwd=root, allowed=(0, 1, 3))
-        documents, times_s = [*documents, document], [*times_s, elapsed_s]
-        if RELEASE and seed % 4 == 0:
-            release_s.append(timed(RELEASE, *command, cwd=root, allowed=(0, 1))[1])
-    tripped = [[each["comparisons"][at]["candidate"] for at in each["gate"]["tripped"]] for each in documents]
-    caught = sum(f"bench.py:bench_{REGRESSED:03}" in names for names in tripped)
-    measured = f"tripped in {caught} of {len(tripped)}, in {statistics.median(times_s):.0f} s each"
-    row(
-        f"One 5% regression among {SUITE}, `--fail-above 2%`",
-        measured,
-        "9 of 10",
-        caught >= 0.9 * len(tripped),
-    )
-    wrong = sum(map(len, tripped)) - caught
-    row(f"The {SUITE - 1} unchanged ones, in those runs", f"{wrong} tripped", "none", not wrong)
-    if release_s:
-        ours_s, theirs_s = statistics.median(times_s), statistics.median(release_s)
-        measured = f"{ours_s / theirs_s:.2f} of the other release's ({ours_s:.0f} s against {theirs_s:.0f} s)"
-        row("That gate's time", measured, "0.5 or less", ours_s <= theirs_s / 2)
 
-    write_package(root, {})
-    documents, _ = compare(root, runs(2), "--fail-above", "2%")
-    passed = sum(each["gate"]["outcome"] == "passed" for each in documents)
-    row(
-        f"A suite of {SUITE} unchanged",
-        f"passed in {passed} of {len(documents)}",
-        "passes",
-        passed == len(documents),
+@part("A small project")
+def small_project():
+    with scratch() as root:
+        make_project(root, 1)
+        write_package(root, 1, {0: 0.01})
+        found = [compare(root, seed) for seed in range(runs(10))]
+        right = [document["comparisons"][0]["verdict"] == "slower" for document, _ in found]
+        count_row("A small project's verdict: 1% more work is found", right, (9, 10), in_median_time(found))
+        write_package(root, 1, {}, "A comment")
+        found = [compare(root, seed, *GATE) for seed in range(runs(10))]
+        right = [document["gate"]["outcome"] == "passed" for document, _ in found]
+        count_row(
+            "A comment passes its 2% gate, which has nothing to measure",
+            right,
+            (10, 10),
+            in_median_time(found),
+        )
+
+
+def add_many_files(root):
+    """Commit modules of about 1 KB that nothing imports, 100 to a folder, and pack them as a clone has them."""
+    for number in range(MANY_FILES):
+        write(root, {f"modules/part{number // 100}/module{number}.py": f"VALUE = {number:05}\n" * 70})
+    commit(root)
+    git(root, "repack", "-a", "-d", "--window=0")
+
+
+def tiny_comparison_s(root, seed):
+    """Return the time of a very short comparison with a new commit, of which no cache can hold a copy."""
+    commit(root)
+    write_package(root, 1, {}, f"Edit {seed}")
+    os.sync()
+    return compare(root, seed, "--budget", 0.1, allowed=(0,))[1]
+
+
+@part("A large repository")
+def large_repository():
+    added_s, clones_s = [], []
+    with scratch() as small, scratch() as large:
+        make_project(small, 1)
+        make_project(large, 1)
+        add_many_files(large)
+        for seed in range(runs(3)):
+            added_s.append(tiny_comparison_s(large, seed) - tiny_comparison_s(small, seed))
+            with scratch() as folder:
+                os.sync()
+                clones_s.append(timed("git", "clone", "--quiet", large, folder / "clone")[1])
+    time_row(
+        f"Making the sides of a repository of {MANY_FILES:,} files", added_s, clones_s, "`git clone`'s", 2
     )
+
+
+@part("A gate over a suite")
+def suite():
+    with scratch() as root:
+        make_project(root, SUITE)
+        write_package(root, SUITE, {REGRESSED: 0.05})
+        found = [compare(root, seed, *GATE, "--all") for seed in range(runs(1))]
+    tripped = [[each["comparisons"][at]["candidate"] for at in each["gate"]["tripped"]] for each, _ in found]
+    caught = [any(name.endswith(f"bench_{REGRESSED:03}") for name in names) for names in tripped]
+    count_row(
+        f"One 5% regression among {SUITE} trips a 2% gate with `--all`",
+        caught,
+        (9, 10),
+        in_median_time(found),
+    )
+    wrong = sum(map(len, tripped)) - sum(caught)
+    row(f"The {SUITE - 1} unchanged ones, in those runs", f"{wrong} tripped", len(found), "none", not wrong)
 
 
 if __name__ == "__main__":
-    with tempfile.TemporaryDirectory() as folder:
-        main(Path(folder))
+    with table(__file__):
+        small_project()
+        large_repository()
+        suite()

@@ -1,7 +1,7 @@
 """The main job on real input: the system's libsodium, NumPy and the random sources."""
 
 from running import cyclebench
-from scorecard import heading, row
+from scorecard import part, row, table
 
 SODIUM = {
     "SHA-256": ("crypto_hash_sha256", "unsigned char *out, const unsigned char *in, unsigned long long size"),
@@ -20,14 +20,29 @@ def described(figure, entry):
     return f"{figure['value']:,.5g}{interval}, {figure['source']}{flags}"
 
 
-if __name__ == "__main__":
-    heading("Real code, in cycles")
+@part("libsodium")
+def sodium():
     for name, (symbol, parameters) in SODIUM.items():
         target = f"libsodium.so.23:{symbol}", "--signature", f"int f({parameters})", "--expect", 0
         fit = cyclebench("run", *target, "--size", "1K,4K,16K,64K", "--budget", 2)[0]["fits"][0]
-        row(f"libsodium's {name}, per byte", described(fit["cycles_per_unit"], fit))
+        row(f"libsodium's {name}, per byte", described(fit["cycles_per_unit"], fit), 1)
+
+
+@part("NumPy")
+def numpy_sum():
     setup = "import numpy; x = numpy.random.default_rng(1).random(1000)"
     benchmark = cyclebench("run", "-c", "x.sum()", "--setup", setup, "--budget", 3)[0]["benchmarks"][0]
-    row("NumPy's sum of 1,000 doubles", described(benchmark["cycles"], benchmark))
+    row("NumPy's sum of 1,000 doubles", described(benchmark["cycles"], benchmark), 1)
+
+
+@part("Random sources")
+def random_sources():
     for benchmark in cyclebench("run", "rng")[0]["benchmarks"]:
-        row(f"1 KiB from {benchmark['name']}", described(benchmark["cycles"], benchmark))
+        row(f"1 KiB from {benchmark['name']}", described(benchmark["cycles"], benchmark), 1)
+
+
+if __name__ == "__main__":
+    with table(__file__):
+        sodium()
+        numpy_sum()
+        random_sources()

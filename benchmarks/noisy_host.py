@@ -1,102 +1,140 @@
-"""Comparisons on the tests' simulated host: two CPUs, a recorded Skylake's noise, and 100 ms to start a replicate."""
+"""Counts rare events on the tests' simulated host, which replays the noise of real guests."""
 
 import statistics
 import sys
 from pathlib import Path
+from typing import NamedTuple
 
-from running import runs
-from scorecard import heading, row
+from running import error_range, for_seeds
+from scorecard import count_row, part, table
 
-ROOT = Path(__file__).parents[1]
-sys.path.append(str(ROOT / "tests"))
+sys.path.append(str(Path(__file__).parents[1] / "tests"))
 
-from simulated.host import Body  # noqa: E402
-from simulated.jobs import compare, gate_suite, run  # noqa: E402
-from simulated.noise import RECORDINGS, Noise  # noqa: E402
+from simulated import jobs
+from simulated.host import Body
+from simulated.noise import KINDS
 
-# The whole recordings, if they are beside the checkout; the tests keep a third of them.
-WHOLE = ROOT.parent / "shared" / "data" / "noise"
-LOOP, START_S, GATE = 570_000, 0.1, 0.02
-UNEVEN = Body(LOOP, 10, LOOP / 2)
+from cyclebench.model import Comparison
+
+LOOP_CYCLES, START_S, SUITE, REGRESSED = 570_000, 0.1, 100, 37
+LOOP, UNEVEN = Body(LOOP_CYCLES), Body(LOOP_CYCLES, every=10, extra_cycles=LOOP_CYCLES / 2)
+GATE = {"fail_above": 0.02}
 
 
-def comparisons(what, state, noise, new, is_right, percent, **options):
-    found = [compare(Body(LOOP), new, noise, seed, START_S, **options) for seed in range(runs(100))]
-    right = sum(is_right(result.comparisons[0], result.gate and result.gate.outcome) for result, _ in found)
-    measured = f"{right} of {len(found)}, in {statistics.median(host.time_s for _, host in found):.1f} s"
-    row(f"{what}, {state}", measured, f"{percent} in 100", right >= percent / 100 * len(found))
+class Answer(NamedTuple):
+    comparison: Comparison
+    outcome: str | None
+    simulated_s: float
+
+
+def run(body, noise, seed):
+    benchmark, _ = jobs.run(body, KINDS[noise], seed, START_S)
+    return benchmark.cycles, benchmark.has_notice("uneven")
+
+
+def compare(candidate, noise, seed, **options):
+    result, host = jobs.compare(LOOP, candidate, KINDS[noise], seed, START_S, **options)
+    return Answer(result.comparisons[0], result.gate and result.gate.outcome, host.time_s)
+
+
+def gate_suite(noise, seed):
+    """Return whether the gate names only the one regression, and its simulated time."""
+    pairs = [(LOOP, slower(0.05) if number == REGRESSED else LOOP) for number in range(SUITE)]
+    result, host = jobs.gate_suite(pairs, KINDS[noise], seed, START_S)
+    return result.gate.tripped == [REGRESSED], host.time_s
+
+
+def slower(share):
+    return Body(LOOP_CYCLES * (1 + share))
 
 
 def holds(figure, truth):
     return figure.low <= truth <= figure.high
 
 
-def main(state):
-    noise = Noise(recording=(WHOLE if WHOLE.is_dir() else RECORDINGS) / f"skylake-{state}.csv.gz")
+def is_found(answer):
+    return answer.comparison.verdict == "slower"
 
-    def is_found(comparison, _):
-        return comparison.verdict == "slower"
 
-    def is_near(comparison, outcome):
-        return outcome == "failed" and abs(comparison.ratio.value - 1.05) <= 0.015
+def is_quiet(answer):
+    return answer.comparison.verdict not in ("slower", "faster")
 
-    for what, new, is_right, percent, options in (
+
+def is_near_5_percent(answer):
+    return answer.outcome == "failed" and abs(answer.comparison.ratio.value - 1.05) <= 0.015
+
+
+@part("Bodies of known cost")
+def known_costs(noise):
+    for cycles in (3200, LOOP_CYCLES):
+        figures, uneven = zip(*for_seeds(100, run, Body(cycles), noise), strict=True)
+        errors = [each.value / cycles - 1 for each in figures]
+        count_row(
+            f"A uniform body of {cycles:,} cycles is within 0.5%, and not `uneven`, {noise}",
+            [abs(error) <= 0.005 and not flagged for error, flagged in zip(errors, uneven, strict=True)],
+            (19, 20),
+            f"off by {error_range(errors)}; {sum(uneven)} `uneven`",
+        )
+    for what, period in (("10th", 10), ("2,000th", 2000)):
+        body = Body(3200, every=period, extra_cycles=0.2 * 3200 * period)
+        errors = [cycles.value / body.mean_cycles - 1 for cycles, _ in for_seeds(20, run, body, noise)]
+        count_row(
+            f"Every {what} call adds 20% to a body's mean: within 2% of that mean, {noise}",
+            [abs(each) <= 0.02 for each in errors],
+            (9, 10),
+            f"off by {error_range(errors)}",
+        )
+
+
+@part("Comparisons")
+def comparisons(noise):
+    for what, candidate, options, count, is_right, target in (
+        ("Identical code is not called different", LOOP, {}, 200, is_quiet, (99, 100)),
+        ("0.5% more is found", slower(0.005), {}, 100, is_found, (90, 100)),
+        ("1% more is found", slower(0.01), {}, 100, is_found, (90, 100)),
         (
-            "Identical code not called different",
-            Body(LOOP),
-            lambda each, _: each.verdict in ("same", "unresolved"),
-            99,
-            {},
-        ),
-        ("0.5% found, `--budget 8`", Body(1.005 * LOOP), is_found, 90, {"budget": 8}),
-        ("0.5% found, no budget", Body(1.005 * LOOP), is_found, 90, {}),
-        ("1% found, `--budget 3`", Body(1.01 * LOOP), is_found, 90, {"budget": 3}),
-        ("1% found, no budget", Body(1.01 * LOOP), is_found, 90, {}),
-        (
-            "5% fails a 2% gate",
-            Body(1.05 * LOOP),
-            lambda _, outcome: outcome == "failed",
+            "5% more fails a 2% gate",
+            slower(0.05),
+            GATE,
             100,
-            {"fail_above": GATE},
+            lambda each: each.outcome == "failed",
+            (100, 100),
         ),
-        (
-            "Unchanged code passes it",
-            Body(LOOP),
-            lambda _, outcome: outcome == "passed",
-            100,
-            {"fail_above": GATE},
-        ),
+        ("Unchanged code passes it", LOOP, GATE, 100, lambda each: each.outcome == "passed", (100, 100)),
         (
             "5% in every 10th call fails it, and reads within 1.5 points",
             UNEVEN,
-            is_near,
-            90,
-            {"fail_above": GATE},
+            GATE,
+            100,
+            is_near_5_percent,
+            (90, 100),
         ),
-        ("The ratio's interval holds that 5%", UNEVEN, lambda each, _: holds(each.ratio, 1.05), 93, {}),
+        (
+            "The ratio's interval holds that 5%",
+            UNEVEN,
+            {},
+            100,
+            lambda each: holds(each.comparison.ratio, 1.05),
+            (93, 100),
+        ),
     ):
-        comparisons(what, state, noise, new, is_right, percent, **options)
-    figures = [run(UNEVEN, noise, seed, START_S)[0].cycles for seed in range(runs(100))]
-    held = sum(holds(each, UNEVEN.mean_cycles) for each in figures)
-    row(
-        f"`run`'s interval holds that body's mean, {state}",
-        f"{held} of {len(figures)}",
-        "93 in 100",
-        held >= 0.93 * len(figures),
-    )
-    suite = [(Body(LOOP), Body(LOOP * (1.05 if number == 37 else 1))) for number in range(100)]
-    found = [gate_suite(suite, noise, seed, START_S) for seed in range(runs(10))]
-    right = sum(result.gate.tripped == [37] for result, _ in found)
-    measured = f"{right} of {len(found)}, in {statistics.median(host.time_s for _, host in found):.0f} s"
-    row(
-        f"A gate on 100 benchmarks names only the one 5% regression, {state}",
-        measured,
-        "9 of 10",
-        right >= 0.9 * len(found),
-    )
+        answers = for_seeds(count, compare, candidate, noise, **options)
+        detail = f"in {statistics.median(each.simulated_s for each in answers):.1f} s"
+        count_row(f"{what}, {noise}", [is_right(each) for each in answers], target, detail)
+    held = [holds(cycles, UNEVEN.mean_cycles) for cycles, _ in for_seeds(100, run, UNEVEN, noise)]
+    count_row(f"`run`'s interval holds that body's mean, {noise}", held, (93, 100))
+
+
+@part("A gate over a suite")
+def suite(noise):
+    right, times_s = zip(*for_seeds(10, gate_suite, noise), strict=True)
+    what = f"A gate on {SUITE} benchmarks names only the one 5% regression, {noise}"
+    count_row(what, right, (9, 10), f"in {statistics.median(times_s):.0f} s")
 
 
 if __name__ == "__main__":
-    heading("Comparisons on a simulated host")
-    main("idle")
-    main("loaded")
+    with table(__file__, host="a simulated host with two CPUs"):
+        known_costs("zen 3")
+        for kind in ("skylake idle", "skylake loaded"):
+            comparisons(kind)
+            suite(kind)

@@ -4,19 +4,19 @@ import os
 import statistics
 import subprocess
 import sys
-import tempfile
 from pathlib import Path
 from time import perf_counter_ns
 
 import codetiming
 import prometheus_client
-from scorecard import heading, row
+from running import PEERS, runs, scratch
+from scorecard import not_measured, part, row, table
 
 import cyclebench as cb
 
-ROUNDS = 61
+ROUNDS = runs(61)
 ENTRIES = 5000
-PROCESSES = 11
+PROCESSES = runs(11)
 MANY = 100_000_000
 
 
@@ -37,14 +37,14 @@ def nothing():
 
 
 def loop(statement, **names):
-    """A function that runs `statement` ENTRIES times, with `names` as its globals."""
+    """Return a function that runs `statement` ENTRIES times, with `names` as its globals."""
     source = f"def run():\n for _ in range({ENTRIES}):\n  {statement}"
     exec(source, names := {"cb": cb, **names})
     return names["run"]
 
 
 def rounds_ns(loops):
-    """The time per entry of each loop, in each round. The loops take turns, so that noise falls on all."""
+    """Return the time per entry of each loop, in each round. The loops take turns, so that noise falls on all."""
     times = {name: [] for name in loops}
     for _ in range(ROUNDS):
         for name, run in loops.items():
@@ -62,9 +62,14 @@ def less(times, base):
 def ratio_row(what, ours, theirs, target=None, unit="ns"):
     ratio = statistics.median(a / b for a, b in zip(ours, theirs, strict=True))
     measured = f"{ratio:.2f} ({statistics.median(ours):.0f} {unit} against {statistics.median(theirs):.0f})"
-    row(what, measured, f"{target:.2f} or less" if target else "", ratio <= target if target else None)
+    turns = f"{len(ours)} turns"
+    if target:
+        row(what, measured, turns, f"{target:.2f} or less", ratio <= target)
+    else:
+        row(what, measured, turns)
 
 
+@part("Regions in Python")
 def python_costs():
     summary = prometheus_client.Summary("x", "x", registry=None)
     times = rounds_ns(
@@ -125,33 +130,36 @@ def empty_row(what, means_ns):
     """Each process calibrates for itself, so the worst of them is what counts."""
     measured = f"{statistics.median(means_ns):+.1f} ns ({min(means_ns):+.1f} to {max(means_ns):+.1f})"
     met = max(map(abs, means_ns)) <= 10
-    row(f"An empty {what}'s mean after overhead, {len(means_ns)} processes", measured, "within 10 ns", met)
+    row(f"An empty {what}'s mean after overhead", measured, len(means_ns), "within 10 ns", met)
 
 
+@part("Memory")
 def memory_row(language, command):
     what = f"Resident memory after {MANY:,} entries, less that after 1,000 ({language})"
     if not os.path.exists("/proc/self/statm"):
-        return row(what, "not measured: no /proc")
+        return not_measured(what, "needs /proc")
     [[before, after]] = numbers(*command)
     grown_bytes = int(after - before) * os.sysconf("SC_PAGESIZE")
-    return row(what, f"{grown_bytes} bytes", "the same", grown_bytes <= 0)
+    return row(what, f"{grown_bytes} bytes", 1, "the same", grown_bytes <= 0)
 
 
 def compile_c(folder):
     program = Path(folder, "regions")
-    include, source = Path(cb.__file__).parent / "include", Path(__file__).parent / "peers" / "regions.c"
+    include, source = Path(cb.__file__).parent / "include", PEERS / "regions.c"
     subprocess.run([os.environ.get("CC", "cc"), "-O2", f"-I{include}", source, "-o", program], check=True)
     return program
 
 
+@part("Regions in C")
 def c_costs(program):
-    runs = [numbers(program) for _ in range(PROCESSES)]
-    bare, pair, scope = zip(*(line for run in runs for line in run[:-1]), strict=True)
+    outputs = [numbers(program) for _ in range(PROCESSES)]
+    bare, pair, scope = zip(*(line for run in outputs for line in run[:-1]), strict=True)
     ratio_row("A C region (begin and end) over two bare timer reads", pair, bare, 1.5, "ticks")
     ratio_row("A C region (scope guard) over two bare timer reads", scope, bare, 1.5, "ticks")
-    empty_row("C region", [run[-1][0] for run in runs])
+    empty_row("C region", [run[-1][0] for run in outputs])
 
 
+@part("Empty regions in Python")
 def python_empty():
     blocks, functions = zip(*(numbers(sys.executable, "-c", EMPTY)[0] for _ in range(PROCESSES)), strict=True)
     empty_row("`with` block", blocks)
@@ -159,10 +167,9 @@ def python_empty():
 
 
 def main():
-    heading("Regions")
     python_costs()
     python_empty()
-    with tempfile.TemporaryDirectory() as folder:
+    with scratch() as folder:
         program = compile_c(folder)
         c_costs(program)
         memory_row("C", [program, str(MANY)])
@@ -170,4 +177,5 @@ def main():
 
 
 if __name__ == "__main__":
-    main()
+    with table(__file__):
+        main()

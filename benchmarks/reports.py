@@ -4,18 +4,18 @@ import shutil
 import statistics
 import subprocess
 import sys
-import tempfile
 import time
 from pathlib import Path
 
 from msgspec.structs import replace
-from scorecard import heading, row
+from running import runs, scratch
+from scorecard import not_measured, part, row, table
 
 import cyclebench as cb
 from cyclebench.api.reports import open_files, render
 
 ROOT = Path(__file__).resolve().parents[1]
-ROUNDS = 3
+ROUNDS = runs(3)
 FEW, MANY = 100, 1000
 
 DEFAULT_RUNS = {
@@ -31,7 +31,7 @@ def command(*args):
 
 
 def medians_s(action):
-    """The time of `action` on the small file and on the large one. They take turns."""
+    """Return the median time of `action` on the small file and on the large one. They take turns."""
     times = {FEW: [], MANY: []}
     for _ in range(ROUNDS):
         for count, own in times.items():
@@ -47,14 +47,15 @@ def file_sizes(folder):
         command("run", *arguments, "-o", folder / "one.json")
         results.append(cb.load(folder / "one.json"))
         size_kb = (folder / "one.json").stat().st_size / 1000 / len(results[-1].benchmarks)
-        row(f"Result file of a default run: {what}", f"{size_kb:.0f} KB", "under 100 KB", size_kb < 100)
+        row(f"Result file of a default run: {what}", f"{size_kb:.0f} KB", 1, "under 100 KB", size_kb < 100)
     return results
 
 
+@part("The page in a browser")
 def in_chromium(page, folder):
     what, target = f"The page of {MANY:,} in Chromium", "no error, no request"
     if not (program := shutil.which("chromium")):
-        row(what, "not measured: no chromium", target)
+        not_measured(what, "needs `chromium`")
         return
     sys.path.append(str(ROOT / "tests"))
     from report.browser import Browser
@@ -67,11 +68,10 @@ def in_chromium(page, folder):
     finally:
         browser.close()
     measured = f"opens in {took_s:.1f} s, {len(errors)} console messages, {len(requests)} requests"
-    row(what, measured, target, not errors and not requests)
+    row(what, measured, 1, target, not errors and not requests)
 
 
 def main(folder):
-    heading("Reports")
     results = file_sizes(folder)
     real = [result.benchmarks[0] for result in results]
     for count in (FEW, MANY):
@@ -91,6 +91,7 @@ def main(folder):
     row(
         f"HTML report of {MANY:,} benchmarks against {FEW}, whole command",
         measured,
+        ROUNDS,
         "under 10×",
         many_s < 10 * few_s,
     )
@@ -98,14 +99,15 @@ def main(folder):
     row(
         "The same without start-up; 10× is linear",
         f"{many_s / few_s:.1f}× ({many_s:.2f} s and {few_s:.2f} s)",
+        ROUNDS,
     )
 
     page = folder / f"{MANY}.html"
     size_mb = page.stat().st_size / 1e6
-    row(f"The page of {MANY:,}", f"{size_mb:.1f} MB", "under 10 MB", size_mb < 10)
+    row(f"The page of {MANY:,}", f"{size_mb:.1f} MB", 1, "under 10 MB", size_mb < 10)
     in_chromium(page, folder)
 
 
 if __name__ == "__main__":
-    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
-        main(Path(scratch))
+    with table(__file__), scratch() as folder:
+        main(folder)

@@ -5,7 +5,7 @@ import sys
 import time
 
 from running import runs, timed
-from scorecard import heading, row
+from scorecard import row, table
 
 import cyclebench as cb
 
@@ -20,7 +20,7 @@ print(imported - start, time.perf_counter() - imported, hz)
 
 
 def point():
-    """The timer and the OS clock at one moment: the tightest of many brackets."""
+    """Return the timer and the OS clock at one moment, from the closest of many pairs of readings."""
     brackets = (
         (cb.ticks(), time.clock_gettime_ns(time.CLOCK_MONOTONIC_RAW), cb.ticks()) for _ in range(2000)
     )
@@ -28,8 +28,7 @@ def point():
     return (before + after) // 2, ns
 
 
-if __name__ == "__main__":
-    heading("Timebase and start-up")
+def main():
     first = point()
     time.sleep(1)
     last = point()
@@ -39,14 +38,21 @@ if __name__ == "__main__":
     imports_s, calls_s, rates = zip(*uses, strict=True)
     worst_ppm = max(abs(hz / true_hz - 1) for hz in rates) * 1e6
     row(
-        f"Timebase against a 1 s calibration, worst of {len(rates)}",
+        "Timebase against a 1 s calibration, worst run",
         f"{worst_ppm:.1f} ppm",
-        "5 ppm",
+        len(rates),
+        "5 ppm or less",
         worst_ppm <= 5,
     )
     for what, seconds, limit_ms in (("Its first call", calls_s, 15), ("`import cyclebench`", imports_s, 10)):
         ms = statistics.median(seconds) * 1000
-        row(what, f"{ms:.1f} ms", f"{limit_ms} ms or less", ms <= limit_ms)
+        row(what, f"{ms:.1f} ms", len(seconds), f"{limit_ms} ms or less", ms <= limit_ms)
 
-    ratio = cb.compare(time.perf_counter_ns, cb.ticks).ratio.value
-    row("`ticks()`", f"{ratio:.2f} of `time.perf_counter_ns()`", "0.65 or less", ratio <= 0.65)
+    ratios = [cb.compare(time.perf_counter_ns, cb.ticks).ratio.value for _ in range(runs(1))]
+    ratio = statistics.median(ratios)
+    row("`ticks()`", f"{ratio:.2f} of `time.perf_counter_ns()`", len(ratios), "0.65 or less", ratio <= 0.65)
+
+
+if __name__ == "__main__":
+    with table(__file__):
+        main()

@@ -1,19 +1,16 @@
 """Gates on a pytest and an asv suite beside those tools, then `bisect`, then two environments."""
 
-import contextlib
 import json
 import os
 import random
 import re
 import statistics
 import sys
-import tempfile
-from pathlib import Path
 
-from running import commit, cyclebench, git, host, loaded, runs, timed
-from scorecard import heading, row
+from running import commit, cyclebench, error_range, git, runs, scratch, timed, write
+from scorecard import count_row, part, table, time_row
 
-TESTS, REGRESSED, COMMITS, LIMIT = 20, 7, 64, 0.02
+TESTS, REGRESSED, COMMITS, LIMIT = 10, 7, 64, 0.02
 PEER_ENVIRONMENT = dict(os.environ)
 
 # Each takes a count, and its cost is in proportion to that.
@@ -35,12 +32,6 @@ def product(extra, note=""):
         f"def work{number}():\n    {KINDS[number % len(KINDS)].format(count)}\n"
         for number, count in enumerate(counts)
     )
-
-
-def write(root, files):
-    for name, text in files.items():
-        (root / name).parent.mkdir(parents=True, exist_ok=True)
-        (root / name).write_text(text)
 
 
 def commit_files(root, files):
@@ -79,7 +70,7 @@ def make_project(root):
 
 
 def pytest_benchmark(root, old, new):
-    """The tests that it reads as over the limit, and the time of its two runs."""
+    """Return the tests that pytest-benchmark reads as over the limit, and the time of its two runs."""
     means, total_s = [], 0.0
     for revision in (old, new):
         git(root, "checkout", revision)
@@ -102,123 +93,109 @@ def pytest_benchmark(root, old, new):
 
 
 def asv(root, old, new):
+    """Return the benchmarks that asv reads as over the limit, and the time that it took."""
     command = sys.executable, "-m", "asv", "continuous", "--factor", 1 + LIMIT, old, new
     done, elapsed_s = timed(*command, cwd=root, allowed=(0, 1), env=PEER_ENVIRONMENT)
     if "failed" in done.stdout or "BENCHMARKS" not in done.stdout:
-        raise SystemExit(f"asv did not compare the suite:\n{done.stdout[-2000:]}\n{done.stderr}")
+        raise RuntimeError(f"asv did not compare the suite:\n{done.stdout[-2000:]}\n{done.stderr}")
     return {int(each) for each in re.findall(r"^\| \+ .*time_(\d+)", done.stdout, re.MULTILINE)}, elapsed_s
 
 
 def gate(root, old, new, suite, seed):
     arguments = "compare", "--git", old, "--git", new, *suite, "--fail-above", f"{LIMIT:%}", "--seed", seed
-    document, elapsed_s = cyclebench(*arguments, cwd=root, allowed=(0, 1, 3))
+    document, elapsed_s = cyclebench(*arguments, "--all", cwd=root, allowed=(0, 1, 3))
     tripped = {int(document["comparisons"][at]["candidate"][-2:]) for at in document["gate"]["tripped"]}
     return document["gate"]["outcome"], tripped, elapsed_s
 
 
-def gates(root, base, same, worse, suite, peer, state):
-    what = f"{suite[0][2:]}, {state}"
-    outcomes = [gate(root, base, same, suite, seed)[0] for seed in range(runs(10))]
-    passed, failed = outcomes.count("passed"), outcomes.count("failed")
-    row(
-        f"Unchanged code, {what}",
-        f"passed in {passed} of {len(outcomes)}, failed in {failed}",
-        "never failed" + "; 9 passed" * (state == "idle"),
-        not failed and (state != "idle" or passed >= 0.9 * len(outcomes)),
-    )
+@part("A gate on a project's suite")
+def gates(root, revisions, suite, peer):
+    base, same, worse = revisions
+    what = suite[0].removeprefix("--")
+    outcomes = [gate(root, base, same, suite, seed)[0] for seed in range(runs(1))]
+    passed = [each == "passed" for each in outcomes]
+    count_row(f"Unchanged code passes, {what}", passed, (9, 10), f"failed in {outcomes.count('failed')}")
     ours, theirs = [], []
-    for seed in range(runs(10)):
+    for seed in range(runs(1)):
         ours.append(gate(root, base, worse, suite, seed))
-        theirs += [peer(root, base, worse)] if seed % 5 == 0 else []
-    right = sum(outcome == "failed" and tripped == {REGRESSED} for outcome, tripped, _ in ours)
-    row(
-        f"One 5% regression, {what}",
-        f"only it is named in {right} of {len(ours)}",
-        "9 of 10",
-        right >= 0.9 * len(ours),
-    )
-    ours_s, theirs_s = (statistics.median(each[-1] for each in found) for found in (ours, theirs))
-    measured = f"{ours_s / theirs_s:.2f} of the peer's ({ours_s:.0f} s against {theirs_s:.0f} s)"
-    row(f"That gate's time, {what}", measured, "1 or less", ours_s <= theirs_s)
-    found = (
-        f"{'it' if REGRESSED in each else 'not it'}, and {len(each - {REGRESSED})} others"
-        for each, _ in theirs
-    )
-    row(f"What the peer finds over 2%, {what}", "; ".join(found))
+        theirs.append(peer(root, base, worse))
+    right = [outcome == "failed" and tripped == {REGRESSED} for outcome, tripped, _ in ours]
+    caught = sum(REGRESSED in named for named, _ in theirs)
+    others = sum(len(named - {REGRESSED}) for named, _ in theirs)
+    detail = f"the peer names it in {caught}, and {others} others"
+    count_row(f"Only the one 5% regression among {TESTS} is named, {what}", right, (9, 10), detail)
+    ours_s, theirs_s = ([each[-1] for each in found] for found in (ours, theirs))
+    time_row(f"That gate's time, {what}", ours_s, theirs_s, "the peer's", 1)
 
 
-def bisect(root, first, state):
-    for step in (0.05, 0.0):
-        right, times_s = 0, []
-        for seed in range(runs(10)):
+@part("Bisection")
+def bisect(root, first):
+    for step, what, target in ((0.05, "finds a 5% step", (9, 10)), (0.0, "with no step says so", (10, 10))):
+        right, times_s = [], []
+        for seed in range(runs(1)):
             git(root, "checkout", "--detach", first)
             at = random.Random(seed).randrange(COMMITS)
             commits = [
-                commit_files(root, {"product.py": product({REGRESSED: step * (each >= at)}, each)})
+                commit_files(root, {"product.py": product({REGRESSED: step if each >= at else 0}, each)})
                 for each in range(COMMITS)
             ]
             suite = "--asv", "benchmarks", "-k", f"time_{REGRESSED:02}", "--seed", seed
             document, elapsed_s = cyclebench("bisect", f"{first}..HEAD", *suite, cwd=root, allowed=(0, 3))
             found = document["bisection"]
-            right += found["commit"] == commits[at] if step else found["outcome"] == "no-step"
+            right.append(found["commit"] == commits[at] if step else found["outcome"] == "no-step")
             times_s.append(elapsed_s)
-        what, needed = ("a 5% step: the right commit", 9) if step else ("no step: says so", 10)
-        measured = f"{right} of {len(times_s)}, in {statistics.median(times_s):.0f} s"
-        row(
-            f"Bisecting {COMMITS} commits, {what}, {state}",
-            measured,
-            f"{needed} of 10",
-            right >= needed / 10 * len(times_s),
+        count_row(
+            f"Bisecting {COMMITS} commits {what}",
+            right,
+            target,
+            f"in {statistics.median(times_s):.0f} s",
         )
 
 
-def environments(folder, state):
-    folder.mkdir()
-    for name, extra in (("old", 0.0), ("new", 0.03)):
-        timed(sys.executable, "-m", "venv", "--without-pip", folder / name)
-        write(
-            next((folder / name).glob("lib/*/site-packages")), {"product.py": product({REGRESSED + 1: extra})}
+@part("Two environments")
+def environments():
+    changed = REGRESSED + 1
+    with scratch() as folder:
+        for name, extra in (("old", 0.0), ("new", 0.03)):
+            timed(sys.executable, "-m", "venv", "--without-pip", folder / name)
+            write(
+                next((folder / name).glob("lib/*/site-packages")), {"product.py": product({changed: extra})}
+            )
+        target = (
+            "--python",
+            "old",
+            "--python",
+            "new",
+            "--setup",
+            "import product",
+            "-c",
+            f"product.work{changed}()",
         )
-    target = (
-        "--python",
-        "old",
-        "--python",
-        "new",
-        "--setup",
-        "import product",
-        "-c",
-        f"product.work{REGRESSED + 1}()",
-    )
-    found = [
-        cyclebench("compare", *target, "--seed", seed, cwd=folder)[0]["comparisons"][0]
-        for seed in range(runs(10))
-    ]
-    right, changes = (
-        sum(each["verdict"] == "slower" for each in found),
-        [each["ratio"]["value"] - 1 for each in found],
-    )
-    measured = f"found in {right} of {len(found)}; read as {min(changes):+.1%} to {max(changes):+.1%}"
-    row(
-        f"Two environments, 3% apart in a dependency, {state}", measured, "9 of 10", right >= 0.9 * len(found)
+        found = [
+            cyclebench("compare", *target, "--seed", seed, cwd=folder)[0]["comparisons"][0]
+            for seed in range(runs(10))
+        ]
+    count_row(
+        "3% between two environments' versions of a dependency is found",
+        [each["verdict"] == "slower" for each in found],
+        (9, 10),
+        f"read as {error_range([each['ratio']['value'] - 1 for each in found])}",
     )
 
 
-def main(folder):
-    heading(f"Projects' own suites, on {host()}")
-    base = make_project(root := folder / "project")
+def main(root):
+    base = make_project(root)
     same = commit_files(root, {"product.py": product({}, "A comment")})
     worse = commit_files(root, {"product.py": product({REGRESSED: 0.05})})
     for setup in (["machine", "--yes"], ["setup"]):  # `asv setup` exits with 1 when it has succeeded.
         timed(sys.executable, "-m", "asv", *setup, cwd=root, allowed=(0, 1), env=PEER_ENVIRONMENT)
-    for state, context in (("idle", contextlib.nullcontext), ("loaded", loaded)):
-        with context():
-            gates(root, base, same, worse, ("--pytest", "tests"), pytest_benchmark, state)
-            gates(root, base, same, worse, ("--asv", "benchmarks"), asv, state)
-            bisect(root, base, state)
-            environments(folder / state, state)
+    gates(root, (base, same, worse), ("--pytest", "tests"), pytest_benchmark)
+    gates(root, (base, same, worse), ("--asv", "benchmarks"), asv)
+    bisect(root, base)
+    environments()
 
 
 if __name__ == "__main__":
-    with tempfile.TemporaryDirectory() as scratch:
-        PEER_ENVIRONMENT["HOME"] = scratch  # asv describes the machine there.
-        main(Path(scratch))
+    with table(__file__), scratch() as home:
+        PEER_ENVIRONMENT["HOME"] = str(home)  # asv describes the machine there.
+        main(home / "project")

@@ -1,23 +1,12 @@
-/* Dependent chains whose cost is published: 1,000 multiplies, and 1,000 additions. */
-#include <stdint.h>
+/* Chains of known cost. Some cost the same in every call, and some cost more in a minority of calls. */
+#include "chain.h"
 
-#ifdef __x86_64__
-#define MULTIPLY "imul %0, %0\n"
-#define ADD "add %0, %0\n"
-#else
-#define MULTIPLY "mul %0, %0, %0\n"
-#define ADD "add %0, %0, %0\n"
-#endif
+CHAIN(multiplies, MULTIPLY, 10)
+CHAIN(additions, ADD, 100)
+CHAIN(multiply_rotate_xor, MULTIPLY ROTATE XOR, 7)
+CHAIN(add_rotate_xor, ADD ROTATE XOR, 100)
+CHAIN(multiply_add, MULTIPLY ADD, 1000)
 
-/* The value is carried from call to call, so that calls cannot overlap. The registers hold it within one. */
-#define CHAIN(name, instruction)                                                       \
-    uint64_t name(void) {                                                              \
-        static uint64_t carried = 3;                                                   \
-        uint64_t value = carried;                                                      \
-        for (int turn = 0; turn < 10; turn++)                                          \
-            __asm__ __volatile__(".rept 100\n" instruction ".endr" : "+r"(value));     \
-        return carried = value;                                                        \
-    }
-
-CHAIN(multiplies, MULTIPLY)
-CHAIN(additions, ADD)
+/* Each has a mean of 1,200 multiplies, and a usual call of 1,000. */
+CHAIN(every_10th, MULTIPLY, calls % 10 ? 10 : 30)
+CHAIN(every_2000th, MULTIPLY, calls % 2000 ? 10 : 4010)

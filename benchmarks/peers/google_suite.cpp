@@ -1,4 +1,4 @@
-// Ten benchmarks. EXTRA is the share of further work in the fourth.
+// Four benchmarks. EXTRA is the share of further work in the fourth.
 #include <benchmark/benchmark.h>
 
 #include <cstdint>
@@ -11,5 +11,5 @@ static void Hash(benchmark::State &state) {
         benchmark::DoNotOptimize(hash);
     }
 }
-BENCHMARK(Hash)->DenseRange(0, 9);
+BENCHMARK(Hash)->DenseRange(0, 3);
 BENCHMARK_MAIN();

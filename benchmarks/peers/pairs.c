@@ -16,5 +16,9 @@ MIX(chain_copy, 2000)
 MIX(chain_half, 2010)
 MIX(chain_one, 2020)
 MIX(chain_five, 2100)
-MIX(chain_even, 2000)
-MIX(chain_uneven, calls % 10 ? 2000 : 3000)
+
+/* An uneven function does 5% more work than the even one, all of it in one call of so many. */
+MIX(chain_even_10, 2000)
+MIX(chain_uneven_10, calls % 10 ? 2000 : 3000)
+MIX(chain_even_2000, 2000)
+MIX(chain_uneven_2000, calls % 2000 ? 2000 : 202000)

@@ -29,14 +29,23 @@ for kind, source in SOURCES.items():
         exec(source.format(name=f"{kind}_{change}", turns=turns))
 
 
-def _every_tenth(usual, tenth):
+def _every(period, usual, rare):
+    """Return a function that calls `rare` once in `period` calls, and `usual` otherwise."""
     calls = count(1)
-    return lambda: usual() if next(calls) % 10 else tenth()
+    return lambda: usual() if next(calls) % period else rare()
 
 
+def _repeated(function, times):
+    def call():
+        for _ in range(times):
+            function()
+
+    return call
+
+
+# An uneven function does 5% more work than the even one, all of it in one call of so many.
 for kind in SOURCES:
     base, copy, heavy = (globals()[f"{kind}_{change}"] for change in ("base", "copy", "heavy"))
-    globals()[f"{kind}_even"], globals()[f"{kind}_uneven"] = (
-        _every_tenth(base, copy),
-        _every_tenth(base, heavy),
-    )
+    for period, rare in ((10, heavy), (2000, _repeated(base, 101))):
+        globals()[f"{kind}_even_{period}"] = _every(period, base, copy)
+        globals()[f"{kind}_uneven_{period}"] = _every(period, base, rare)
