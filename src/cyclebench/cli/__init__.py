@@ -1,6 +1,7 @@
 """The `cyclebench` command. Each verb is a module here, with a click command named `command`."""
 
 import contextlib
+import gc
 import importlib
 import io
 import os
@@ -15,6 +16,8 @@ from cyclebench.faults import explained
 
 VERBS = ("run", "compare", "bisect", "record", "cores", "pong", "events", "report", "doctor")
 INTERRUPTED, READER_LEFT = 130, 141
+# More objects than start-up makes. They all live to the end, so looking for garbage among them is wasted time.
+COLLECTION_THRESHOLD = 100_000
 
 
 class _Verbs(click.Group):
@@ -54,6 +57,7 @@ def cyclebench() -> None:
 
 def main() -> NoReturn:
     """Run a verb, and exit with the status that it returns or that its error carries."""
+    gc.set_threshold(COLLECTION_THRESHOLD)
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
@@ -81,6 +85,7 @@ def main() -> NoReturn:
         except (OSError, ValueError):  # Python would try again as it exits, and change the status.
             with contextlib.suppress(OSError):
                 stream.close()
+    gc.freeze()  # Python would otherwise search all its modules for garbage as it exits.
     sys.exit(status)
 
 

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 
-from cyclebench import signals
+from cyclebench import preloading, signals
 from cyclebench.cli import INTERRUPTED
 from cyclebench.faults import refused
 
@@ -96,6 +96,8 @@ measuring_options: Callable[[Callable[..., Any]], Callable[..., Any]] = options(
 @contextlib.contextmanager
 def delivering(result: "Result", as_json: bool, output: str | None) -> Iterator[None]:
     """Print and save `result` once the block has filled it, and also when the block stops part-way."""
+    if not as_json:
+        preloading.want("cyclebench.report.sections", "cyclebench.report.terminal")
     try:
         yield
     except BaseException as error:

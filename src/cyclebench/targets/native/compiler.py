@@ -16,6 +16,7 @@ from typing import NamedTuple
 from cyclebench.errors import MachineError, UsageError
 from cyclebench.faults import refused
 from cyclebench.model import Build
+from cyclebench.preloading import preload
 from cyclebench.switches import debug, disabled
 from cyclebench.targets.native.build_cache import Entry
 
@@ -121,7 +122,7 @@ def build_library(
     source: Path | tuple[str, str],
     link_flags: Sequence[str] = (),
     reuse: bool = True,
-    meanwhile: Callable[[], object] | None = None,
+    meanwhile: Callable[[], object] = preload,
 ) -> Path:
     """Compile `source` (a file, or a name and text) into a shared library, unless that was done before.
 

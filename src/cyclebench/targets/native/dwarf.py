@@ -35,7 +35,8 @@ def read_signatures(library: Path, wanted: Callable[[str], bool]) -> tuple[list[
             dwarf = dwarf_of(library)
         else:
             elf: Any = ELFFile(file)
-            dwarf = elf.get_dwarf_info()
+            # The linker has applied the relocations, and searching for any is most of the time that this takes.
+            dwarf = elf.get_dwarf_info(relocate_dwarf_sections=False)
         for unit in dwarf.iter_CUs():
             for entry in _definitions(unit.get_top_DIE()):
                 name = _name(entry)
