@@ -25,11 +25,12 @@ def slower(body, factor):
 def figures(body, noise, runs=RUNS):
     found = [run(body, noise, seed) for seed in range(runs)]
     truth, cycles = body.mean_cycles, [benchmark.cycles for benchmark, _ in found]
+    bounded = [each for each in cycles if each.low is not None]
     errors = [each.value / truth - 1 for each in cycles]
     return (
         f"{sum(abs(each) <= 0.005 for each in errors)} of {runs} within 0.5%, median error {median(errors):+.2%}, "
-        f"{sum(each.low <= truth <= each.high for each in cycles)} held, "
-        f"width {median((each.high - each.low) / truth for each in cycles):.2%}, "
+        f"{sum(each.low <= truth <= each.high for each in bounded)} held, "
+        f"width {median((each.high - each.low) / truth for each in bounded):.2%}, "
         f"{sum(benchmark.has_notice('uneven') for benchmark, _ in found)} uneven, "
         f"{fmean(host.time_s for _, host in found):.2f} s"
     )
@@ -73,6 +74,10 @@ ROWS = {
     "run: loop, slow start": partial(figures, LOOP, Noise(slow_start_s=0.009)),
     "run: loop, very rare quiet": partial(figures, Body(60_000), Noise(busy_share=0.995, busy_spell_s=0.6)),
     "run: every 2,000th long call": partial(figures, Body(30_000, 2000, 12e6), KINDS["quiet"]),
+    "run: loop, mixed": partial(figures, LOOP, MIXED),
+    "run: every 10th, busy sibling": partial(
+        figures, Body(150_000, 10, 3e6), Noise(busy_share=0.6, busy_spell_s=0.002)
+    ),
     "run: slow import": partial(figures, replace(LOOP, load_s=0.4), MIXED),
     "compare: false alarms, Skylake": partial(verdicts, LOOP, LOOP, SKYLAKE, 200, start_s=0.005, budget=0.22),
     "compare: false alarms, mixed": partial(verdicts, LOOP, LOOP, MIXED, 200, start_s=0.005, budget=0.22),

@@ -179,6 +179,16 @@ def test_short_replicates_do_not_dilute_a_cost_that_only_a_long_one_meets(new, r
     assert result.comparisons[0].ratio.value == pytest.approx(ratio, rel=0.2)
 
 
+@pytest.mark.slow
+def test_a_process_of_odd_speed_does_not_hide_that_short_replicates_miss_a_cost():
+    for seed in range(5):
+        result, _ = compare(
+            Body(570_000), Body(570_000, 1000, 114e6), Noise(odd_processes=0.2), seed, 0.1, fail_above=0.02
+        )
+        ratio = result.comparisons[0].ratio
+        assert result.gate.outcome == "failed" and ratio.low < 1.2 < ratio.high
+
+
 def test_single_calls_do_not_pass_a_gate_on_their_median():
     result, _ = compare(Body(CALL), Body(CALL, 5, CALL), fail_above=0.02, trials=2000)
     (comparison,) = result.comparisons

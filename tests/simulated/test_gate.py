@@ -128,10 +128,3 @@ def test_later_replicates_run_at_once_unless_they_could_meet(body, jobs, at_once
 def test_replicates_that_cost_more_side_by_side_are_taken_again_alone():
     result, _ = compare(Body(LOOP), Body(LOOP, crowded=1.5))
     assert result.comparisons[0].verdict == "same"
-
-
-@pytest.mark.parametrize(("noise", "is_long"), [(Noise(jitter=0.2), True), (Noise(process_bias=0.01), False)])
-def test_replicates_are_long_where_samples_are_noisy_and_many_where_processes_differ(noise, is_long):
-    result, host = compare(Body(LOOP), Body(LOOP), noise, budget=8, threshold=0)
-    assert (2 * host.time_s / len(result.comparisons[0].ratios) > 0.2) == is_long
-    assert host.timed_s > 0.4 * 2 * host.time_s

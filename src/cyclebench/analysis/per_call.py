@@ -39,7 +39,6 @@ class Costs:
     """The core's clock, in cycles per nanosecond."""
     estimated: list[float] = field(default_factory=list)
     counted: list[float] = field(default_factory=list)
-    canary_before: list[float] = field(default_factory=list)
     canary: list[float] = field(default_factory=list)
     """The worst of those around the sample, in cycles per instruction."""
 
@@ -103,13 +102,8 @@ def per_call(
         costs.rates = [rate / calibration.ns_per_tick for rate in rates]
         costs.estimated = [busy * rate / readings.calls for busy, rate in zip(on_cpu, rates, strict=True)]
     if rates and is_known and not threaded:
-        costs.canary_before = [
-            ticks * rate for ticks, rate in zip(readings.canary_before, rates, strict=True)
-        ]
-        costs.canary = [
-            before if before > ticks * rate else ticks * rate
-            for before, ticks, rate in zip(costs.canary_before, readings.canary_after, rates, strict=True)
-        ]
+        around = zip(readings.canary_before, readings.canary_after, rates, strict=True)
+        costs.canary = [max(before, after) * rate for before, after, rate in around]
     return costs
 
 

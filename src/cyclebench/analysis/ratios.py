@@ -131,7 +131,18 @@ def _typical_launch_log_ratio(pairs: Sequence[Pair]) -> Estimate:
 
 
 def is_odd_one_out(pair: Pair, others: Sequence[Pair]) -> bool:
-    """Whether a replicate's means differ from the others' by far more than their spread allows."""
+    """Whether a replicate's means differ from the others' by far more than their spread allows.
+
+    They are also compared relative to each one's typical call, since a process of odd speed would hide a rare cost.
+    """
+    return _is_far(pair, others) or _is_far(_over_typical(pair), list(map(_over_typical, others)))
+
+
+def _over_typical(pair: Pair) -> Pair:
+    return pair._replace(new=pair.new / math.exp(pair.typical or 0.0))
+
+
+def _is_far(pair: Pair, others: Sequence[Pair]) -> bool:
     estimate = mean_log_ratio(others)
     if not estimate or min(pair.old, pair.new) <= 0:
         return False

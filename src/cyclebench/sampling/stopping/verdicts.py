@@ -11,7 +11,6 @@ from cyclebench.analysis.gate import place_of
 from cyclebench.model import Comparison, Figure
 from cyclebench.sampling.measurement import Look, Measurement
 from cyclebench.sampling.stopping.goal import Effort, long_replicate_s
-from cyclebench.stats.means import Variances
 
 
 class Verdicts:
@@ -21,7 +20,7 @@ class Verdicts:
     MAX_REPLICATES, LOOK_GROWTH = 400, 1.25
     GATE_ERRORS = 4
     """The standard errors between no change and the limit that let a gate pass at its first look."""
-    MIN_S, MAX_MIN_S = 0.015, 0.25
+    MIN_S, MAX_SHORT_S = 0.015, 0.25
     # Within the usual time, a change is also measured to this much, or to this share of itself.
     PRECISE, PRECISE_SHARE = 0.015, 0.1
 
@@ -77,9 +76,8 @@ class Verdicts:
         else:
             # A gate that is slow to decide has mostly met a process of odd speed, which only more processes dilute.
             grown_s = 0.0 if self._gate_s else min(elapsed_s / 8, 4 * start_s)
-            least_s = max(self.MIN_S, 1.5 * start_s, grown_s)
-            least_s = min(least_s, self.MAX_MIN_S, self.allowance_s * self._tasks / tasks / 16)
-            duration_s = max(min(self._best_duration_s(measurement), elapsed_s / 10), least_s)
+            most_s = min(self.MAX_SHORT_S, self.allowance_s * self._tasks / tasks / 16)
+            duration_s = min(max(self.MIN_S, 1.5 * start_s, grown_s), most_s)
             if self._gate_s and count < VERDICT_REPLICATES:
                 duration_s = min(duration_s, max(self._enough_for_gate_s(measurement), self.MIN_S))
         left_s = self._limit_s(measurement) / tasks - elapsed_s
@@ -89,28 +87,13 @@ class Verdicts:
             duration_s = min(duration_s, left_s / (VERDICT_REPLICATES - count) - start_s)
         return Effort(duration_s, is_long=is_long)
 
-    def _variances(self, measurement: Measurement) -> Variances | None:
-        pairs = ratios.pairs_of(measurement.raw, max(measurement.sides(), default=0))
-        estimate = ratios.mean_log_ratio(pairs) if pairs else None
-        return estimate.variances if estimate else None
-
-    def _best_duration_s(self, measurement: Measurement) -> float:
-        """Long replicates where the samples are noisy, and many where the processes differ or are cheap to start.
-
-        A rare cost makes the samples noisy, so this also keeps many short replicates from diluting it.
-        """
-        if measurement.replicates < 2 or not (variances := self._variances(measurement)):
-            return 0.0
-        if not variances.between:
-            return math.inf
-        return math.sqrt(measurement.start_s * measurement.round_s * variances.within / variances.between)
-
     def _enough_for_gate_s(self, measurement: Measurement) -> float:
         """The length at which the fewest replicates would pass unchanged code, as most of a suite is."""
-        limit, variances = measurement.raw.criteria.limit, self._variances(measurement)
-        if not limit or not variances:
+        limit = measurement.raw.criteria.limit
+        pairs = ratios.pairs_of(measurement.raw, max(measurement.sides(), default=0))
+        if not limit or not pairs or not (estimate := ratios.mean_log_ratio(pairs)):
             return math.inf
-        samples = variances.within * (self.GATE_ERRORS / limit) ** 2
+        samples = estimate.variances.within * (self.GATE_ERRORS / limit) ** 2
         return samples * measurement.round_s / VERDICT_REPLICATES
 
     def look(self, measurement: Measurement, elapsed_s: float) -> Look:
@@ -149,9 +132,6 @@ class Verdicts:
         count = measurement.replicates + running
         if count < (1 if self._budget_s else VERDICT_REPLICATES):
             return True
-        if count >= VERDICT_REPLICATES:
-            # A further replicate is not worth starting for only a few samples.
-            end_s += min(measurement.start_s, self.MAX_MIN_S) * self._tasks / 2
         return count < self.MAX_REPLICATES and (
             end_s <= self.allowance_s * self._tasks or end_s <= self._limit_s(measurement)
         )
