@@ -43,8 +43,8 @@ UNSEEN_INTERRUPT_SHARE = 0.02
 more than the loop, since it ran 19% slower for a whole sample after the kernel had run."""
 INTERRUPT_COUNT_SHARE = 0.05
 """The same for an event that is counted in the kernel too. Under QEMU they added 3% to a loop's instructions."""
-INTERRUPTED_SAMPLE_NS = 2e6
-"""A sample this long seldom escapes them. Zen 5 had about 500 a second."""
+INTERRUPTED_SAMPLE_NS = 400_000
+"""A sample this long seldom escapes them. Zen 3 slowed 11% of the samples of 30 us."""
 HIDDEN_BURST_SHARE = 0.08
 """A sibling's bursts that fall between two clean canaries, if the core is always busy. On Skylake, busy for 85% of
 samples, they added 4 to 6% to a Python loop; on Zen 5, busy for 20 to 90%, up to 4%."""

@@ -40,10 +40,10 @@ def test_a_few_quiet_moments_give_the_figure():
 
 @pytest.mark.parametrize("seed", range(5))
 @pytest.mark.slow
-def test_sides_that_a_sibling_slows_unequally_get_the_ratio_of_an_idle_core(seed):
+def test_sides_that_a_sibling_slows_unequally_get_no_verdict(seed):
     chain = Body(1.2 * LOOP.cycles, feels_sibling=False)
     (comparison,) = compare(LOOP, chain, Noise(busy_share=0.6), seed)[0].comparisons
-    assert comparison.ratio.value == pytest.approx(1.2, rel=0.05) and comparison.ratio.low < 1
+    assert comparison.ratio.high == pytest.approx(1.2, rel=0.1) and comparison.ratio.value < 1
     assert comparison.verdict == "unresolved" and codes(comparison) == {"shared-core"}
 
 

@@ -147,11 +147,15 @@ def _without_host(summary: Summary, series: str, sees_host: bool) -> tuple[float
 
 
 def typical_loss(summaries: Sequence[Summary]) -> float:
-    """The share that interruptions add to the typical sample: measured, or else the most that they are known to."""
-    if losses := [each.host_loss.typical for each in summaries if each.host_loss]:
-        return mean(losses)
+    """The share that interruptions may add to the typical sample. A long one loses more than the idle loop shows."""
     sample_ns = median(each.whole.levels["ns"].typical * each.calls for each in summaries)
-    return tuning.INTERRUPT_SHARE * min(max(sample_ns, 0) / tuning.INTERRUPTED_SAMPLE_NS, 1.0)
+    # The middle half leaves out the interrupted samples for as long as they are few.
+    exposure = _ramp(2 * sample_ns / tuning.INTERRUPTED_SAMPLE_NS)
+    if not (losses := [each.host_loss for each in summaries if each.host_loss]):
+        return exposure * tuning.INTERRUPT_SHARE
+    # A host that seldom interrupts the idle loop seldom interrupts the body.
+    unseen = min(tuning.UNSEEN_INTERRUPT_SHARE, 2 * mean([each.mean for each in losses]))
+    return max(mean([each.typical for each in losses]), exposure * unseen)
 
 
 def mean_figure(
