@@ -30,6 +30,7 @@ def compare_first_calls(
         baseline_name=like.baseline_name,
         candidate_name=f"{like.candidate_name} (first call)",
         candidate_side=like.candidate_side,
+        same_result=like.same_result,
         calls=len(pairs_ns),
         ratios=[new / old for old, new in pairs_ns if old > 0],
         differences=[new - old for old, new in pairs_ns],

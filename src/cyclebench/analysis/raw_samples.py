@@ -175,6 +175,7 @@ class Criteria(Struct, frozen=True):
     """The gate's, as a fraction."""
     comparisons: int = 1
     """In the whole command. Every interval is corrected for their number."""
+    requires_same_result: bool = False
 
 
 class RawSamples(Struct, kw_only=True):
@@ -201,6 +202,8 @@ class RawSamples(Struct, kw_only=True):
     """How to get more, where it does not."""
     notices: list[Notice] = []
     """For its comparisons."""
+    same_results: dict[int, bool | None] = {}
+    """By side, whether it gives the same result as the first."""
 
     @property
     def latency(self) -> bool:

@@ -107,6 +107,9 @@ def _comparison(
         and len({baseline.returned, candidate.returned} - {None}) > 1
     ):
         comparison.notices.append(notices.different_statuses(baseline.returned, candidate.returned))
+    comparison.same_result = raw.same_results.get(side)
+    if comparison.same_result is False and raw.criteria.requires_same_result:
+        comparison.notices.append(notices.DIFFERENT_RESULT)
     # The shortest names that tell the sides apart.
     if baseline.side:
         comparison.baseline_name, comparison.candidate_name = baseline.side, candidate.name

@@ -57,6 +57,7 @@ def compare_all(
     fail_above: float | str | None = None,
     fail_unresolved: bool = False,
     accept: str | Sequence[str] | None = None,
+    require_same_result: bool = False,
     all: bool = False,
     **options: Unpack[Options],
 ) -> Result:
@@ -78,6 +79,7 @@ def compare_all(
         fail_above=fail_above,
         fail_unresolved=fail_unresolved,
         accept=accept,
+        require_same_result=require_same_result,
         all=all,
         **public(options),
     )

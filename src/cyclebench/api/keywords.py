@@ -99,6 +99,7 @@ class Keywords(Options, total=False):
     fail_above: float | str | None
     fail_unresolved: bool
     accept: str | Sequence[str] | None
+    require_same_result: bool
     all: bool
     # Only the command line has these.
     pattern: str | None
@@ -280,7 +281,8 @@ def _criteria(given: Keywords) -> Criteria:
     if most is not None and not 0 <= most < float("inf"):
         raise UsageError(f"the limit {limit!r} is out of range", "give a fraction from 0 up, such as 0.02")
     usual = "instructions" if given.get("simulate") else "cycles" if given.get("kernel") else "ns"
-    return Criteria(metric_named(given.get("metric") or usual), least, most)
+    metric = metric_named(given.get("metric") or usual)
+    return Criteria(metric, least, most, requires_same_result=bool(given.get("require_same_result")))
 
 
 def _emit(given: Keywords) -> Emit | None:

@@ -51,6 +51,12 @@ TRIPPED = 1
 )
 @option(
     VERDICT,
+    "--require-same-result",
+    is_flag=True,
+    help="With --fail-above: do not judge a benchmark whose sides give different results.",
+)
+@option(
+    VERDICT,
     "--all",
     is_flag=True,
     help="Have a gate also measure the benchmarks that the change cannot reach.",

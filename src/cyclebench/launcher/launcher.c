@@ -2,6 +2,7 @@
  *
  * A child starts with its parent's peak resident size, so the parent must be a program as small as this one.
  * Usage: launcher STDIN_FILE PROGRAM [ARGUMENT]... Each request on stdin gets one reply on stdout.
+ * The command's stdout goes to descriptor 3 if the request says so, and otherwise to /dev/null.
  */
 #include <errno.h>
 #include <fcntl.h>
@@ -24,7 +25,7 @@ enum { RESIDENT_UNIT_BYTES = 1 };
 #else
 enum { RESIDENT_UNIT_BYTES = 1024 };
 #endif
-enum { MAX_PADDING = 4096, ORPHAN_PATIENCE_MS = 200 };
+enum { MAX_PADDING = 4096, ORPHAN_PATIENCE_MS = 200, KEPT_OUTPUT = 3 };
 
 #define PADDING "CYCLEBENCH_PADDING="
 
@@ -32,7 +33,8 @@ extern char **environ;
 
 /* `Launcher` in targets/bodies/launcher.py has the same fields. */
 typedef struct {
-    int64_t padding_bytes, keeps_errors;
+    int64_t padding_bytes;
+    int32_t keeps_errors, keeps_output;
 } request;
 
 typedef struct {
@@ -136,7 +138,7 @@ int main(int count, char **words) {
     while (environ[variables]) variables++;
     char **environment = calloc(variables + 2, sizeof *environment);
     int null = open("/dev/null", O_WRONLY | O_CLOEXEC), own_schedstat = open_schedstat(getpid());
-    if (count < 3 || !environment || null < 0) return 2;
+    if (count < 3 || !environment || null < 0 || fcntl(KEPT_OUTPUT, F_SETFD, FD_CLOEXEC)) return 2;
     memcpy(environment, environ, variables * sizeof *environment);
     environment[variables] = padding;
 #ifdef __linux__
@@ -154,7 +156,7 @@ int main(int count, char **words) {
         reply result = {.error = input < 0 ? errno : posix_spawn_file_actions_init(&files)};
         if (!result.error) {
             posix_spawn_file_actions_adddup2(&files, input, STDIN_FILENO);
-            posix_spawn_file_actions_adddup2(&files, null, STDOUT_FILENO);
+            posix_spawn_file_actions_adddup2(&files, asked.keeps_output ? KEPT_OUTPUT : null, STDOUT_FILENO);
             if (!asked.keeps_errors) posix_spawn_file_actions_adddup2(&files, null, STDERR_FILENO);
             result = launch(words + 2, environment, &files, own_schedstat);
             posix_spawn_file_actions_destroy(&files);

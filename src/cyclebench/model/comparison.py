@@ -45,6 +45,8 @@ class Comparison(Displayable, kw_only=True):
     """Each worker's difference."""
     calls: int | None = None
     """The timed calls on the side that made fewer."""
+    same_result: bool | None = None
+    """Whether the sides return and write the same, but for rounding. Null where that cannot be told."""
     first_call: bool = False
     """Whether this compares the first call in each process. Another comparison then has the later calls."""
     first_call_ns: list[Figure] = []

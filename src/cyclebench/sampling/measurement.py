@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from cyclebench.analysis.raw_samples import RawSamples, Readings
+from cyclebench.analysis.same_result import Results
 from cyclebench.model import Notice, notices
 from cyclebench.sampling.pilot import Known, Pilot
 from cyclebench.sampling.plan import Task, may_be_learnt
@@ -42,6 +43,8 @@ class Measurement:
     """Whether workers that sampled on a shared core stay alive to try again."""
     profiled: dict[int, list[tuple[Readings, Profiled]]] = field(default_factory=dict)
     """By side. The frames are named once all are in."""
+    results: dict[int, dict[int, Results]] = field(default_factory=dict)
+    """What the sides gave in the first few replicates, by layout and then by side."""
     done: bool = False
 
     @property

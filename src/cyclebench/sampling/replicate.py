@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from cyclebench.analysis.cost import has_idle_core
 from cyclebench.analysis.raw_samples import Readings
 from cyclebench.analysis.reduce import summarise
+from cyclebench.analysis.same_result import WITNESSES
 from cyclebench.model import notices
 from cyclebench.sampling import fixed, input_policy, passes, piloting, profile_pass, usage
 from cyclebench.sampling.batch_size import Survey
@@ -79,8 +80,8 @@ class Replicates:
         self._start_s, targets = self._host.now_s(), plan[0].task.sides
         is_live = any(each.provider.is_live for each in targets)
         why_in_caller = rig.settings.why_not_fork or self._host.why_not_fork() if is_live else None
-        self._in_caller, self._series = bool(why_in_caller), object()
-        is_serial = rig.settings.trials or self._in_caller or plan[0].task.is_fixed
+        self.in_caller, self._series = bool(why_in_caller), object()
+        is_serial = rig.settings.trials or self.in_caller or plan[0].task.is_fixed
         usual_jobs = None if all(each.provider.may_overlap for each in targets) else 1
         jobs = 1 if is_serial else rig.settings.jobs or usual_jobs
         self._keeps_readings = counted.profile or bool(raw_samples_folder())
@@ -143,7 +144,7 @@ class Replicates:
             if failure.while_loading and not job.is_alone:
                 self.overlap.forbid()  # It may only have met another replicate.
             else:
-                blame(failure, visit.measurement, self._plan, not self._in_caller)
+                blame(failure, visit.measurement, self._plan, not self.in_caller)
         finally:
             if visit.effort and visit.effort.is_long:
                 visit.measurement.long_is_running = False
@@ -213,7 +214,7 @@ class Replicates:
             await job.finish()
             ahead = len(task.sides) == 1 and self.overlap.is_serial and not task.in_suite
             workers = self._host.start(
-                {side: task.sides[side] for side in sides}, job.layout, self._in_caller, ahead, self._series
+                {side: task.sides[side] for side in sides}, job.layout, self.in_caller, ahead, self._series
             )
             job.group, start_s = WorkerGroup(workers, self._rig, job.cpu), self._host.now_s()
             self._start_s -= workers.earlier_s
@@ -225,7 +226,10 @@ class Replicates:
         visit.start_s -= job.shared_start_s
         pilot = measurement.pilot
         needs_quiet = not pilot or not measurement.replicates or (len(sides) > 1 and not pilot.sizes.held)
-        await job.group.load(task, sides, QUIET_S if needs_quiet else 0.0, patience_s)
+        wants_results = (
+            len(task.sides) > 1 and measurement.replicates < WITNESSES and not self._passes.profile
+        )
+        await job.group.load(task, sides, QUIET_S if needs_quiet else 0.0, patience_s, wants_results)
         if known.waited_to_load and self._host.now_s() - start_s > LOCK_PATIENCE_S:
             await job.unload()
             raise Contradiction("a side is as slow to load alone", known.loaded("patiently"))
@@ -298,6 +302,13 @@ class Replicates:
         measurement, goal, number = visit.measurement, self._goal, visit.measurement.replicates
         assert visit.effort
         self._reduce(measurement, {side: visit.taken[side].readings for side in sorted(visit.taken)}, number)
+        results = {
+            side: each.results
+            for side, each in zip(visit.taken, visit.reports, strict=True)
+            if each.results is not None
+        }
+        if len(results) == len(visit.taken):
+            measurement.results[job.layout] = dict(results)
         if not measurement.raw.latency:
             measurement.round_s = passes.round_s_of(measurement, visit.taken)
         if visit.effort.is_long:
@@ -320,7 +331,7 @@ class Replicates:
             isinstance(goal, Precision)
             and len(self._plan) == 1
             and self.overlap.is_serial
-            and not self._in_caller
+            and not self.in_caller
             and not measurement.task.in_suite
         ):
             (reported,) = visit.reports

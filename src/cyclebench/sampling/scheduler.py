@@ -21,6 +21,7 @@ from cyclebench.sampling.passes import Passes
 from cyclebench.sampling.pilot import Known
 from cyclebench.sampling.plan import Plan, Settings, Task, blank_side
 from cyclebench.sampling.replicate import Job, Replicates
+from cyclebench.sampling.same_results import Seen, compare_results
 from cyclebench.sampling.stopping.goal import Goal
 from cyclebench.sampling.stopping.precision import Precision
 from cyclebench.sampling.stopping.profiles import Profiles
@@ -107,6 +108,10 @@ class Scheduler:
             yield from map(self._recording, kept)
             raise
         self._gate_left_s -= replicates.elapsed_s
+        seen = [
+            Seen(each.task, each.raw, each.known.loading == "apart", each.results) for each in measurements
+        ]
+        compare_results(self.rig, seen, replicates.in_caller)
         in_vain = isinstance(goal, Precision) and all(goal.lingers(each) for each in measurements)
         self._vain_waits = self._vain_waits + 1 if in_vain else 0
 

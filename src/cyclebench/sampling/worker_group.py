@@ -136,7 +136,12 @@ class WorkerGroup:
             await ask_all(self.workers, requests, self._timeout_s)
 
     async def load(
-        self, task: Task, sides: Sequence[int], quiet_s: float = 0.0, patience_s: float | None = None
+        self,
+        task: Task,
+        sides: Sequence[int],
+        quiet_s: float = 0.0,
+        patience_s: float | None = None,
+        wants_results: bool = False,
     ) -> None:
         self.cpu, self.loaded, settings, requests = None, {}, self.settings, {}
         self._timeout_s = max(each.timeout_s or settings.timeout_s for each in task.sides)
@@ -152,6 +157,7 @@ class WorkerGroup:
                 cpus if self.host.machine.can_pin else [],
                 quiet_s,
                 hz=self.calibrator.hz,
+                wants_results=wants_results,
             )
         for side, reply in (await self._ask_each(requests, patience_s)).items():
             if isinstance(reply, Ended):

@@ -9,6 +9,7 @@ import time
 
 from cyclebench import _core
 from cyclebench.targets.bodies import Body, Context
+from cyclebench.targets.bodies.results import ResultWatch
 from cyclebench.worker import ending, resources, wire
 from cyclebench.worker.messages import Allocated, Inspected, Loaded, Repeated, Reported, Sample, Sampled
 
@@ -114,6 +115,8 @@ class Commands:
     def begin(self, body: Body, request: Load) -> Loaded:
         """Make a body's first call."""
         self.body, self._hz = body, request.hz
+        if request.wants_results:
+            body.watch_results(ResultWatch(self._own_folders()))
         self._enter("first")
         first_call = self._first_call()
         self._enter("setup")
@@ -138,6 +141,13 @@ class Commands:
             body.runs_elsewhere,
             body.counted,
         )
+
+    def _own_folders(self) -> list[str]:
+        """The folders whose paths differ from side to side."""
+        if not (project := self._channel.project):
+            return []
+        environment = sys.prefix if sys.prefix != sys.base_prefix and not project.root else ""
+        return [project.root, project.scratch, environment]
 
     def _first_call(self) -> tuple[float, int]:
         """Its ticks, without any wait for a CPU, and its page faults."""
@@ -335,6 +345,7 @@ class Commands:
             self.body.outcome(), resources.resident_bytes(), resources.holds_any(self._own_descriptors), False
         )
         reported.traced, reported.process = self._tracer.take() if self._tracer else None, os.getpid()
+        reported.results = self.body.result_watch.results if self.body.result_watch else None
         if request.watched_loops:
             reported.uses_resources = self._watch().sees_resources(
                 lambda: self.run_once("body", request.watched_loops)

@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from cyclebench.counters.spec import Spec
     from cyclebench.targets.bodies import Ended, Found, Inputs, Outcome, Provider, Writes  # noqa: F401
     from cyclebench.targets.bodies.project import Project
+    from cyclebench.targets.bodies.results import Results
 
     Code = tuple[str, str, int]
     """A Python function's qualified name, file and first line."""
@@ -147,6 +148,8 @@ class Load(Request["Loaded | Ended"]):
     watch: bool = False
     """Whether to note the files that it opens. That slows it for good, so nothing is timed afterwards."""
     hz: float = 1e9
+    wants_results: bool = False
+    """Whether to take the fingerprints of what a call gives, for `Report`."""
 
 
 class UseInputs(Request[None]):
@@ -311,6 +314,7 @@ class Reported(PlainData):
     packages: Sequence[str] = ()
     path: Sequence[str] = ()
     """In a try-out: the top-level modules from outside the project and the standard library, and where to look for them."""
+    results: Results | None = None
 
 
 class Report(Request[Reported]):

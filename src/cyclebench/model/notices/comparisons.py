@@ -27,6 +27,9 @@ CONTENDED = Notice(
 NO_SAVED_INTERVAL = Notice(
     "few-replicates", "One of the files has no interval for it. Measure it again without --budget.", "informs"
 )
+DIFFERENT_RESULT = Notice(
+    "different-result", "The results differ, and --require-same-result asks that they be the same.", "voids"
+)
 
 
 def different_statuses(old: str | None, new: str | None) -> Notice:

@@ -44,7 +44,9 @@ def _ratio(comparison: Comparison, name: str, x: axes.Axis) -> Strip:
     if comparison.baseline != comparison.candidate:
         name += f" against {comparison.baseline_name or comparison.baseline}"
     value = f"{comparison.verdict}: {comparisons.change(comparison)}"
-    strip = Strip(name, value, comparisons.interval(comparison), comparisons.TONES[comparison.verdict])
+    if comparison.same_result is False:
+        value = f"{comparisons.RESULTS_DIFFER}; {value}"
+    strip = Strip(name, value, comparisons.interval(comparison), comparisons.tone(comparison))
     if figure is None:
         return strip
     span = ends(figure)

@@ -118,7 +118,7 @@ def split(result: Result) -> tuple[list[Comparison], list[Comparison]]:
     doubted = _at_gate(result)
 
     def is_quiet(each: Comparison) -> bool:
-        if id(each) in doubted or each.verdict in ("slower", "faster"):
+        if id(each) in doubted or each.verdict in ("slower", "faster") or each.same_result is False:
             return False
         ratio = each.ratio
         if result.gate and result.gate.outcome:

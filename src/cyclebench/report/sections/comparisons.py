@@ -10,6 +10,7 @@ from cyclebench.report.sections.profiles import cause_blocks
 from cyclebench.units import format_ns, format_number, format_percent, format_size
 
 MAX_SENTENCES = 3
+RESULTS_DIFFER = "the results differ"
 
 TONES: dict[str, Tone] = {"slower": "bad", "faster": "good", "same": "plain", "unresolved": "warn"}
 
@@ -20,7 +21,7 @@ def blocks(result: Result) -> list[Block]:
     if len(comparisons) > MAX_SENTENCES:
         found += [_table(comparisons), Line(tally(comparisons))]
     else:
-        found += [Line(sentence(each), TONES[each.verdict]) for each in comparisons]
+        found += [Line(sentence(each), tone(each)) for each in comparisons]
     # A side's own notices are shown with its benchmark.
     shown = {notice for each in result.benchmarks for notice in each.notices}
     return [
@@ -39,6 +40,17 @@ def subject(comparison: Comparison) -> str:
 
 def sentence(comparison: Comparison) -> str:
     """The verdict, to be pasted into a review."""
+    verdict = _verdict_sentence(comparison)
+    return f"{RESULTS_DIFFER.capitalize()}. {verdict}" if comparison.same_result is False else verdict
+
+
+def tone(comparison: Comparison) -> Tone:
+    """Less time is no good news if the result is another."""
+    is_doubtful = comparison.same_result is False and comparison.verdict != "slower"
+    return "warn" if is_doubtful else TONES[comparison.verdict]
+
+
+def _verdict_sentence(comparison: Comparison) -> str:
     candidate, baseline = subject(comparison), comparison.baseline_name or comparison.baseline
     if comparison.candidate_side not in (None, "working tree"):
         candidate += f" at {comparison.candidate_side}"
@@ -106,7 +118,7 @@ def _basis(comparison: Comparison) -> str:
 
 def _verdict_cell(comparison: Comparison) -> Cell:
     text = f"{comparison.verdict} ({basis})" if (basis := _basis(comparison)) else comparison.verdict
-    return Cell(text, TONES[comparison.verdict])
+    return Cell(text, tone(comparison))
 
 
 def labelled_interval(comparison: Comparison) -> str:
@@ -129,7 +141,13 @@ def verdict_table(
     ]
     levels = [each.confidence for each in comparisons if interval(each) != MISSING]
     intervals = f"{format_confidence(levels)} interval" if levels else "interval"
-    return Table([*columns, Column(title), Column(intervals), Column("verdict", False)], rows)
+    columns = [*columns, Column(title), Column(intervals), Column("verdict", False)]
+    if any(each.same_result is False for each in comparisons):
+        after_name = 1
+        columns.insert(after_name, Column("result", False))
+        for row, each in zip(rows, comparisons, strict=True):
+            row.insert(after_name, Cell(RESULTS_DIFFER, "warn") if each.same_result is False else "")
+    return Table(columns, rows)
 
 
 def _table(comparisons: list[Comparison]) -> Table:
@@ -143,4 +161,6 @@ def tally(comparisons: list[Comparison]) -> str:
     counted = ", ".join(f"{count} {verdict}" for verdict, count in counts.items() if count)
     if len(comparisons) == 1:
         return sentence(comparisons[0])
-    return f"Of {len(comparisons)} comparisons: {counted}. The intervals are corrected for their number."
+    text = f"Of {len(comparisons)} comparisons: {counted}. The intervals are corrected for their number."
+    differing = sum(each.same_result is False for each in comparisons)
+    return f"{RESULTS_DIFFER.capitalize()} in {differing}. {text}" if differing else text

@@ -14,6 +14,7 @@ from cyclebench.runners.simulator.geometry import geometry_of
 from cyclebench.runners.simulator.process import SimulatedWorker
 from cyclebench.sampling.host import Failure
 from cyclebench.sampling.plan import SMALLER_TIMED_OUT, Plan, Task, blank_side
+from cyclebench.sampling.same_results import compare_results_natively
 from cyclebench.stats.location import median
 from cyclebench.targets.bodies.native import InputChanges, NativeCode
 from cyclebench.worker.messages import Report
@@ -47,6 +48,8 @@ class SimulatorRunner(ProcessRunner):
                     self._record_side(raw, task, side)
                     if len(task.sides) > 1:
                         self._end_worker()
+                if len(task.sides) > 1:
+                    compare_results_natively(self.scheduler.rig, task, raw)
                 yield raw
         finally:
             self._end_worker()

@@ -9,6 +9,8 @@ if TYPE_CHECKING:
     from collections.abc import Callable, Sequence
     from typing import Any, Literal, Protocol
 
+    from cyclebench.targets.bodies.results import ResultWatch
+
     SizeUse = Literal["none", "optional", "required", "fixed"]
     Loop = int | Callable[[Any], object]
     Runner = tuple[Loop, object] | tuple[Loop, object, int]
@@ -183,9 +185,15 @@ class Body:
     """The CPU time so far of what it has launched, beyond each launch's first thread."""
     earlier_call: tuple[float, int] | None = None
     """The ticks and page faults of its true first call, if that was made before it was loaded."""
+    result_watch: ResultWatch | None = None
+    """What is told the results of a call, if those are wanted."""
 
     def __init__(self, runners: dict[str, Runner]) -> None:
         self.runners = runners
+
+    def watch_results(self, watch: ResultWatch) -> None:
+        """Called before the first call, if the sides' results are to be compared."""
+        self.result_watch = watch
 
     def settle(self) -> None:
         """Called once the first call has been made."""

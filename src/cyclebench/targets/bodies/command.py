@@ -6,11 +6,20 @@ import os
 
 from cyclebench.errors import UsageError
 from cyclebench.targets.bodies import Body, Context, Found, Outcome, Provider
-from cyclebench.targets.bodies.launcher import Launcher, LaunchingBody, check_program, find_program, launched
+from cyclebench.targets.bodies.launcher import (
+    MAX_OUTPUT_BYTES,
+    Launcher,
+    LaunchingBody,
+    check_program,
+    find_program,
+    launched,
+)
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Iterable, Mapping, Sequence
+
+    from cyclebench.targets.bodies.results import ResultWatch
 
 SIZE = "\0"
 """Stands for the size in a word. No real word can hold it."""
@@ -67,6 +76,15 @@ class CommandBody(LaunchingBody):
         )
         (stdin,) = sized([line.stdin])
         super().__init__(Launcher(sized(line.words), "it", stdin, line.variables), context)
+
+    def watch_results(self, watch: ResultWatch) -> None:
+        super().watch_results(watch)
+        self._launcher.output = bytearray()
+
+    def settle(self) -> None:
+        output, self._launcher.output = self._launcher.output, None
+        if self.result_watch and output:
+            self.result_watch.add_output(bytes(output), len(output) <= MAX_OUTPUT_BYTES)
 
     def _prepare(self, calls: int) -> Iterable[object]:
         if self._preparer:

@@ -37,9 +37,10 @@ def compile_statement(
     is_async = bool(code.co_flags & _CO_COROUTINE)
     prepared, loop, first_loop = _compile(setup, "<setup>")[1], _inline(tree, is_async), None
     last = tree.body[-1] if tree.body else None
-    if isinstance(last, ast.Expr | ast.Assign) and isinstance(last.value, ast.Call | ast.GeneratorExp):
+    if isinstance(last, ast.Expr | ast.Assign):
+        is_new = ast.Constant(isinstance(last.value, ast.Call | ast.GeneratorExp))
         last.value = ast.copy_location(
-            ast.Call(ast.Name("_cb_look", ast.Load()), [last.value], []), last.value
+            ast.Call(ast.Name("_cb_look", ast.Load()), [last.value, is_new], []), last.value
         )
         first_loop = _inline(ast.fix_missing_locations(tree), is_async, "_cb_look")
     return StatementCode(prepared, loop, is_async, namespace, first_loop, dict(swept or {}))

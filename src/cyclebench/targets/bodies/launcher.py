@@ -22,12 +22,13 @@ if TYPE_CHECKING:
 PROGRAM = os.path.join(os.path.dirname(_core.__file__), "cyclebench-launcher")
 PIPE_BYTES, TAIL_BYTES, TAIL_LINES = 1 << 20, 4000, 20
 DRAIN_S = 0.1
+MAX_OUTPUT_BYTES = 1 << 24
 # Beyond this, the pipe would cost a command noticeably more than /dev/null does.
 CHATTY_BYTES = 1 << 15
 # The first thread's time and the total are read a moment apart.
 SAME_THREAD_NS = 100_000
 
-_REQUEST, _REPLY, _LAUNCHED = struct.Struct("2q"), struct.Struct("9q"), struct.Struct("6d")
+_REQUEST, _REPLY, _LAUNCHED = struct.Struct("q2i"), struct.Struct("9q"), struct.Struct("6d")
 
 
 class Launch(PlainData):
@@ -65,6 +66,13 @@ def check_program(word: str, remedy: str = "check its name and PATH") -> None:
         raise UsageError(f"command not found: {word}", remedy)
 
 
+def _read_some(pipe: int, most_bytes: int) -> bytes:
+    try:
+        return os.read(pipe, most_bytes)
+    except BlockingIOError:
+        return b""
+
+
 class Launcher:
     """`what` names the command in errors."""
 
@@ -77,12 +85,17 @@ class Launcher:
     ) -> None:
         self._words, self._what, self._stdin, self._variables = words, what, stdin, variables or {}
         self._pid, self._launches, self._keeps_errors = 0, 0, True
+        self.output: bytearray | None = None
+        """While this is set, the command's stdout is added to it, until it is over `MAX_OUTPUT_BYTES`."""
 
     def _start(self) -> None:
         (requests, self._requests), (self._replies, replies), (self._errors, errors) = (
             os.pipe() for _ in range(3)
         )
+        self._output, output = os.pipe()
+        theirs = requests, replies, errors, output
         os.set_blocking(self._errors, False)
+        os.set_blocking(self._output, False)
         try:  # noqa: SIM105
             fcntl.fcntl(errors, fcntl.F_SETPIPE_SZ, PIPE_BYTES)
         except (AttributeError, OSError):
@@ -92,9 +105,7 @@ class Launcher:
                 PROGRAM,
                 [PROGRAM, self._stdin, *self._words],
                 {**os.environ, **self._variables},
-                file_actions=[
-                    (os.POSIX_SPAWN_DUP2, end, at) for at, end in enumerate((requests, replies, errors))
-                ],
+                file_actions=[(os.POSIX_SPAWN_DUP2, end, at) for at, end in enumerate(theirs)],
                 setsigdef=[signal.SIGPIPE, signal.SIGXFSZ, signal.SIGINT],
             )
         except OSError as error:
@@ -102,7 +113,7 @@ class Launcher:
                 f"cannot start {PROGRAM} ({error.strerror})", "install cyclebench again"
             ) from None
         finally:
-            for end in (requests, replies, errors):
+            for end in theirs:
                 os.close(end)
 
     def prepare(self) -> None:
@@ -115,11 +126,15 @@ class Launcher:
     def launch(self, seed: int, may_fail: bool = False) -> Launch:
         """Its errors are read only afterwards, unless it is the first launch or may have filled the pipe."""
         self._launches += 1
-        os.write(self._requests, _REQUEST.pack(hash((seed, self._launches)) % (1 << 30), self._keeps_errors))
+        padding_bytes = hash((seed, self._launches)) % (1 << 30)
+        os.write(self._requests, _REQUEST.pack(padding_bytes, self._keeps_errors, self.output is not None))
         watched, tail, written_bytes = [self._replies, *[self._errors] * (self._launches == 1)], b"", 0
         while True:
-            ready = select.select(watched, [], [], DRAIN_S)[0]
-            if text := self._read_errors():
+            ready = select.select([*watched, self._output], [], [], DRAIN_S)[0]
+            while self._output in ready and (text := _read_some(self._output, 1 << 16)):
+                if self.output is not None and len(self.output) <= MAX_OUTPUT_BYTES:
+                    self.output += text
+            if text := _read_some(self._errors, PIPE_BYTES):
                 watched, tail = [self._replies, self._errors], (tail + text)[-TAIL_BYTES:]
                 written_bytes += len(text)
             if self._replies in ready:
@@ -130,12 +145,6 @@ class Launcher:
         self._check(launch, may_fail, tail)
         self._keeps_errors &= written_bytes < CHATTY_BYTES
         return launch
-
-    def _read_errors(self) -> bytes:
-        try:
-            return os.read(self._errors, PIPE_BYTES)
-        except BlockingIOError:
-            return b""
 
     def _check(self, launch: Launch, may_fail: bool, tail: bytes) -> None:
         if launch.error:
@@ -158,7 +167,7 @@ class Launcher:
     def close(self) -> None:
         """The next launch starts it again."""
         if self._pid:
-            for end in (self._requests, self._replies, self._errors):
+            for end in (self._requests, self._replies, self._errors, self._output):
                 os.close(end)
             os.waitpid(self._pid, 0)
             self._pid = 0

@@ -14,7 +14,9 @@ if TYPE_CHECKING:
     from collections.abc import Callable, Iterable, Mapping
     from typing import Any
 
-_FUNCTION = type(lambda: None)
+    from cyclebench.targets.bodies.results import ResultWatch
+
+_FUNCTION, _METHOD = type(lambda: None), type((lambda: None).__get__(0))
 
 
 class CallableBody(Body):
@@ -27,6 +29,7 @@ class CallableBody(Body):
         self._function = function
         self._is_async = False
         self._is_lazy = False
+        self._first_value: object = None
         self.fresh = bool(settings.get("fresh"))
         sized = {} if context.size is None else {"size": context.size}
         function_use, setup_use = size_uses(function, settings)
@@ -45,6 +48,21 @@ class CallableBody(Body):
         reached = [*self._arguments, *self._keywords.values(), *rotated, *reached_by(function)]
         self._watch = settings.get("watch") or FirstCallWatch(() if self.fresh else reached)
         super().__init__({"first": (self._call_once, self._inputs)})
+
+    def watch_results(self, watch: ResultWatch) -> None:
+        super().watch_results(watch)
+        call, prepare = self.runners["first"][:2]
+
+        def prepare_and_look(loops: int) -> Iterable[object]:
+            inputs = list(islice(prepare(loops), 1))  # type: ignore[operator]
+            given = [*islice(inputs, self._takes_input), *self._arguments]
+            arguments = {str(at): each for at, each in enumerate(given)} | self._keywords
+            if type(self._function) in (_METHOD, type(len)):
+                arguments["self"] = self._function.__self__  # type: ignore[attr-defined]
+            watch.before_call(arguments)
+            return inputs
+
+        self.runners["first"] = call, prepare_and_look
 
     def _make_input(self) -> object:
         assert self._setup
@@ -70,8 +88,14 @@ class CallableBody(Body):
             result = self._loops.wait(result)
         self._is_lazy = is_lazy(result) and not any(result is each for each in given)
         self._watch.after_first_call()
+        if self.result_watch:
+            self._first_value = result
 
     def settle(self) -> None:
+        if self.result_watch:
+            self.result_watch.add_value(self._first_value)
+            self.result_watch.after_call()
+            self._first_value = None
         values: dict[str, object] = {f"a{index}": value for index, value in enumerate(self._arguments)}
         passed = ["_cb_input"] * self._takes_input + list(values)
         parameters = list(passed)

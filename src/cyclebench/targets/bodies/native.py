@@ -15,6 +15,8 @@ if TYPE_CHECKING:
     from collections.abc import Callable, Sequence
 
     from cyclebench.targets.bodies import Inputs, Runner
+    from cyclebench.targets.bodies.fingerprints import Reader
+    from cyclebench.targets.bodies.results import ResultWatch
 
 _CHECK_ARGUMENTS = "check its arguments (--arg), or an error path would be timed"
 
@@ -35,6 +37,8 @@ class NativeCode(Provider):
     inputs: Inputs = "same"
     returned_element_bytes: Sequence[int] = ()
     """Of each pointer to scalars that a set-up returns. Its length is unknown, so it is watched but not renewed."""
+    returns: tuple[str, int] = "void", 0
+    """The kind of its result's type, and that type's size in bytes."""
 
     interpreted, form = False, "native"
 
@@ -146,11 +150,35 @@ class NativeBody(Body):
             wanted_bytes = min((self._size or 0) * element_bytes, SEEN_BYTES)
             self._seen[index][:] = _readable(int(self._code.hook(f"address{index}")), wanted_bytes)
 
+    def watch_results(self, watch: ResultWatch) -> None:
+        super().watch_results(watch)
+        buffers: dict[str, object] = {f"set-up {at}": each for at, each in enumerate(self._seen)}
+        for at, (each, view) in enumerate(zip(self._code.buffers, self._buffers.views, strict=True)):
+            if each.fill in "fd":
+                buffers[f"buffer {at}"] = view[: len(view) - len(view) % each.element_bytes].cast(each.fill)  # type: ignore[call-overload]
+            elif each.fill != "g":  # The padding of a long double is arbitrary.
+                buffers[f"buffer {at}"] = view
+        watch.before_call(buffers)
+
+    def _read_result(self, reader: Reader, printed: str | None) -> None:
+        kind, size_bytes = self._code.returns
+        if printed is None or self._buffers.restorer:  # A structure and a C++ container cannot be read.
+            reader.skip()
+        if printed and kind == "pointer":
+            reader.content(printed)
+            reader.cut_short()
+        elif printed:
+            reader.number(float(printed) if kind == "float" else int(printed), size_bytes)
+
     def settle(self) -> None:
         self._returned = self._check_result("its first call")
         if self._keeps_objects and self._code.hook("changed"):
             self._buffers.restorer = self._code.address("restore")
         self._look_at_returned_buffers()
+        if self.result_watch:
+            self.result_watch.after_call()
+            if self._code.returns[0] != "void" or self._buffers.restorer:
+                self.result_watch.add("native value", self._read_result, self._returned)
         self._watch.after_first_call()
         if self._code.inputs in ("varied", "cold"):
             self.use_inputs(self._code.inputs)

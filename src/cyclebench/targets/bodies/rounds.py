@@ -87,8 +87,10 @@ class RoundsBody(Body):
         return repeated(calls)
 
     def outcome(self) -> Outcome:
-        self._rounds.end()
         result = self._rounds.results[0]
+        if self.result_watch:
+            self.result_watch.add_value(result)
+        self._rounds.end()
         return Outcome(is_lazy=is_lazy(result) or hasattr(type(result), "__await__"))
 
 

@@ -14,6 +14,8 @@ if TYPE_CHECKING:
     from types import CodeType
     from typing import Any
 
+    from cyclebench.targets.bodies.results import ResultWatch
+
 SETUP_MODULE = "cyclebench_setup"
 
 
@@ -24,7 +26,7 @@ class StatementCode(Provider):
     namespace: Mapping[str, Any] | None = None
     """The caller's variables."""
     first_loop: CodeType | None = None
-    """For the first call, if the statement ends in a value that may be an iterator: it hands that to `_cb_look`."""
+    """For the first call, if the statement ends in a value: it hands that to `_cb_look`."""
     swept: Mapping[str, object] = {}
 
     form = "statement"
@@ -60,17 +62,30 @@ class StatementBody(Body):
         if statement.first_loop:
             first = self._loops.start(statement.first_loop, namespace, namespace, self._look), repeated
         loop = next(each for each in constants if isinstance(each, type(code)))
-        self._watch = FirstCallWatch(
-            namespace[name] for name in loop.co_names + loop.co_varnames if name in namespace
-        )
+        self._namespace, self._names = namespace, loop.co_names + loop.co_varnames
+        self._first_value: object = None
+        self._watch = FirstCallWatch(self._variables().values())
         super().__init__({"first": first, "body": body, "overhead": overhead})
 
-    def _look(self, value: object) -> object:
-        self._is_lazy = is_lazy(value)
+    def _variables(self) -> dict[str, object]:
+        return {name: self._namespace[name] for name in self._names if name in self._namespace}
+
+    def watch_results(self, watch: ResultWatch) -> None:
+        super().watch_results(watch)
+        watch.before_call(self._variables())
+
+    def _look(self, value: object, is_new: bool) -> object:
+        self._is_lazy = is_new and is_lazy(value)
+        if self.result_watch:
+            self._first_value = value
         return value
 
     def settle(self) -> None:
         self._watch.after_first_call()
+        if self.result_watch:
+            self.result_watch.add_value(self._first_value)
+            self.result_watch.after_call()
+            self._first_value = None
 
     def outcome(self) -> Outcome:
         return Outcome(is_lazy=self._is_lazy, first_call=self._watch.finding())

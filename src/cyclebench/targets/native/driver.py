@@ -100,6 +100,7 @@ def driver_code(
         expect=options.expect,
         inputs=options.inputs if binding.buffers() or objects else "same",
         returned_element_bytes=list(binding.returned_buffers().values()),
+        returns=(binding.function.returns.kind, binding.function.returns.size_bytes),
     )
 
 
