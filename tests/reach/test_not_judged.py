@@ -206,3 +206,12 @@ def test_changed_sources_of_a_binary_that_both_sides_load(project, tmp_path, mon
     monkeypatch.setenv("PYTHONPATH", str(folder))
     project.write({"speedups.c": source + "int added;\n"})
     assert voided(project.discover("bench_it.py")) == {"bench_work": {"not-built"}}
+
+
+@pytest.mark.slow
+def test_a_changed_constant_that_only_a_cached_function_reads(project):
+    cached = "import functools\nCOUNT = 50_000\n@functools.cache\ndef work(): return sum(range(COUNT))\n"
+    project.commit({"lib.py": cached, "bench_it.py": BENCH})
+    project.edit("lib.py", "50_000", "450_000")
+    document = project.compare("bench_it.py", limit="50%", status=1)
+    assert [document["comparisons"][at]["first_call"] for at in document["gate"]["tripped"]] == [True]

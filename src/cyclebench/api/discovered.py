@@ -25,6 +25,8 @@ class Work(NamedTuple):
     runs: tuple[Plan, ...] = ()
     """For each of its targets that is compared with nothing."""
     first_calls: FirstCalls | None = None
+    may_miss_change: bool = False
+    """Whether its first calls are to be compared if they turn out to do much more work than the later ones."""
 
 
 class Discovery(NamedTuple):

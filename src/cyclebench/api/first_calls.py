@@ -8,6 +8,7 @@ from cyclebench.analysis.gate import place_of
 from cyclebench.analysis.raw_samples import Criteria
 from cyclebench.api.discovered import Work
 from cyclebench.model import Comparison, Result, notices
+from cyclebench.model.metrics import metric_named
 from cyclebench.runners.runner import Runner
 from cyclebench.sampling.plan import Task
 from cyclebench.targets.target import importing_only
@@ -16,14 +17,21 @@ USUAL_S, GATE_S = 3.0, 30.0
 
 
 def add_first_calls(result: Result, work: Sequence[Work], runner: Runner, criteria: Criteria) -> None:
-    for each in (each for each in work if each.first_calls):
-        assert each.first_calls
+    for each in (each for each in work if each.comparison):
         task = each.comparison[-1]
         repeated = (own for own in result.comparisons if (own.candidate, own.size) == (each.id, task.size))
-        if like := next(repeated, None):
+        like = next(repeated, None)
+        if like and (each.first_calls or (each.may_miss_change and _has_slow_first_call(like))):
             first = _compare(like, task._replace(sides=importing_only(task.sides)), runner, criteria)
-            like.notices.append(notices.first_call_differs(*each.first_calls, first.ratio))
+            function, only_repeats_gain = each.first_calls or (None, False)
+            like.notices.append(notices.first_call_differs(function, only_repeats_gain, first.ratio))
             result.comparisons.append(first)
+
+
+def _has_slow_first_call(comparison: Comparison) -> bool:
+    """A changed constant, data file or binary may then matter only to that call, as behind a cache."""
+    is_timed = metric_named(comparison.metric).timed
+    return is_timed and any(each.code == "slow-first-call" for each in comparison.notices)
 
 
 def _compare(like: Comparison, task: Task, runner: Runner, criteria: Criteria) -> Comparison:

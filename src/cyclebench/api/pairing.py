@@ -63,7 +63,8 @@ class Pairing:
                 for task in plan
             ]
             first_calls = FirstCalls(*demands.first_calls) if plan and demands.first_calls else None
-            work.append(Work(identifier, plan, tuple(plan_runs(alone, self._options.sizes)), first_calls))
+            runs = tuple(plan_runs(alone, self._options.sizes))
+            work.append(Work(identifier, plan, runs, first_calls, demands.may_miss_change))
         noted = list(dict.fromkeys([*self._notices, *noted, *found.notices]))
         return Discovery(tuple(work), tuple(described), tuple(noted), found.change, tuple(not_reached))
 

@@ -92,7 +92,7 @@ def measure(
     try:
         if comparisons:
             findings += record_into(result, runner, comparisons, criteria)
-        if criteria and any(each.first_calls for each in found.work):
+        if criteria and any(each.first_calls or each.may_miss_change for each in found.work):
             from cyclebench.api.first_calls import add_first_calls
 
             add_first_calls(result, found.work, runner, criteria)

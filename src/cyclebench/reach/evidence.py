@@ -39,6 +39,8 @@ class Demands(NamedTuple):
     first_calls: tuple[str, bool] | None = None
     """If its first calls are to be compared: a function that only they run, and whether the baseline repeats it."""
     notices: Sequence[Notice] = ()
+    may_miss_change: bool = False
+    """Whether the sides differ, and its repeated calls run no changed function."""
 
 
 class Findings(NamedTuple):
@@ -244,6 +246,8 @@ class Evidence:
                 demands[number] = demands[number]._replace(
                     first_calls=(part.placed.function.name, only_repeats_gain)
                 )
+        for number in (each for each in compared if self._is_traced and not coverage.times_any(each)):
+            demands[number] = demands[number]._replace(may_miss_change=True)
         return dict(demands)
 
     def _first_size(self, target: Target) -> Sequence[int | None]:

@@ -30,7 +30,7 @@ def one_version(package: str, version: str, file: str, command: str) -> Notice:
     )
 
 
-def first_call_differs(function: str, only_repeats_gain: bool, ratio: Figure | None) -> Notice:
+def first_call_differs(function: str | None, only_repeats_gain: bool, ratio: Figure | None) -> Notice:
     """`only_repeats_gain` says that the baseline's later calls still ran the changed function."""
     change = "could not be compared"
     if ratio and ratio.low is not None and ratio.high is not None:
@@ -40,6 +40,8 @@ def first_call_differs(function: str, only_repeats_gain: bool, ratio: Figure | N
         change = f"changed by {value} ({low} to {high})"
     if only_repeats_gain:
         start = f"Only repeated calls gain, because they no longer run {function}."
+    elif function is None:
+        start = "Only the first call does all the work, so the change may lie there."
     else:
         start = f"The change in {function} runs only in the first call, as behind a cache."
     return Notice("first-call", f"{start} The first call's time {change}.", "informs")
