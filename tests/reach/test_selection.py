@@ -264,3 +264,12 @@ def test_a_command_is_reached_by_what_it_opens(project):
     project.commit({"a.sh": "true", "b.sh": "true"})
     project.write({"a.sh": "true; true"})
     assert project.discover(command=["sh a.sh", "sh b.sh"]).not_reached == ("sh b.sh",)
+
+
+def test_a_constant_that_only_a_library_reads(project, tmp_path):
+    (packages := tmp_path / "site-packages").mkdir()
+    (packages / "lexer.py").write_text("import sys\ndef rules(): return dict(sys._getframe(1).f_globals)")
+    start = f"import sys; sys.path.append({str(packages)!r})\nimport lexer\n"
+    project.commit({**FUNCTIONS, "lib.py": start + "t_NAME = 'a'\nRULES = lexer.rules()\ndef used(): RULES"})
+    project.edit("lib.py", "'a'", "'b'")
+    assert "used" in reached(project.discover("bench_it.py"))

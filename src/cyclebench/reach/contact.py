@@ -10,7 +10,7 @@ from cyclebench.reach.mentions import WHOLE, Name, Unit
 from cyclebench.reach.module_changes import Function
 from cyclebench.reach.references import References
 from cyclebench.sides.file_kinds import is_prose
-from cyclebench.worker.messages import DOCUMENTATION_READERS, Activity, Phase, RanCode
+from cyclebench.worker.messages import INDIRECT_READERS, Activity, Phase, RanCode
 
 OWN_PHASES: tuple[Phase, ...] = ("setup", "first", "later")
 CALL_PHASES: tuple[Phase, ...] = ("first", "later")
@@ -106,16 +106,22 @@ class Contact:
 
     def _changes_import(self, file: str) -> bool:
         module = self._change.modules[file]
-        return module.changes_import or (module.has_only_values and file in self._unnamed_settings)
+        return module.changes_import or (module.has_constants and file in self._unnamed_settings)
 
     @functools.cached_property
     def _unnamed_settings(self) -> set[str]:
-        """The modules with a changed value that none of the project names, so that a library may be what reads it."""
+        """The modules with a changed constant that a library may read, since none of the project names it.
+
+        Such a module defines no function, or the project does not even import it.
+        """
         return {
             file
             for file, module in self._change.modules.items()
-            if module.has_only_values
-            and not all(self.references.naming([Name(each, file)], Unit.may_name) for each in module.values)
+            if module.has_constants
+            and (module.has_only_values or self.references.files_with(_module_names(file)[-1]) <= {file})
+            and not all(
+                self.references.naming([Name(each, file)]) for each in module.values - {"__version__"}
+            )
         }
 
     @functools.cached_property
@@ -140,10 +146,14 @@ class Contact:
             module = self._change.modules[file]
             texts = [*module.values]
             if module.has_constants:
-                texts += [WHOLE, *(WHOLE + each for each in _module_names(file))]
+                texts += [
+                    WHOLE,
+                    *INDIRECT_READERS["constants"],
+                    *(WHOLE + each for each in _module_names(file)),
+                ]
             texts += [WHOLE + each.called_as for each in (*module.old, *module.new) if each.is_on_one_side]
-            texts += DOCUMENTATION_READERS["docstrings"] if module.changes_docstrings else ()
-            texts += DOCUMENTATION_READERS["annotations"] if module.changes_annotations else ()
+            texts += INDIRECT_READERS["docstrings"] if module.changes_docstrings else ()
+            texts += INDIRECT_READERS["annotations"] if module.changes_annotations else ()
             yield from (Name(each, file) for each in texts)
         others = self._change.added_or_removed & self._change.files
         yield from (Name(os.path.basename(each), "") for each in others if not is_prose(each))

@@ -1,6 +1,7 @@
 """Watches one side's untimed pass, and notes what each benchmark loads, opens and runs."""
 
 import contextlib
+import functools
 import hashlib
 import os
 import stat
@@ -69,6 +70,9 @@ class Watch:
         )
         self._modules, self._changed = set(change.modules), {*change.modules, *change.files}
         self._folders = {self._nearest_folder(name) for name in change.added_or_removed}
+        self._names_of = functools.lru_cache(1)(
+            lambda paths: frozenset(filter(None, map(files.name_of, paths)))
+        )
         self.is_whole = True
         self.steps: list[Step] = []
         self._imported: Footprint | None = None
@@ -111,7 +115,7 @@ class Watch:
         listed = {*map(os.path.realpath, reported.listed), *(seen if starts_programs else ())}
         return Footprint(
             reported,
-            frozenset(filter(None, map(name_of, code_paths(target, reported)))),
+            self._names_of(tuple(code_paths(target, reported))),
             frozenset(opened),
             not self._folders.isdisjoint(listed),
             self._elsewhere.intersection([*seen, *reported.reads]),

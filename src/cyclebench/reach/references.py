@@ -49,6 +49,9 @@ class References:
                     found.add(unit)
         return found
 
+    def files_with(self, word: str) -> set[str]:
+        return set(self._by_file_with([Name(word, "")]))
+
     def leading_to(self, names: Collection[Name]) -> set[Name]:
         """These names, and those of the functions and tables through which a call could come to one of them.
 

@@ -174,6 +174,8 @@ class Commands:
 
         Holes scatter what is loaded next, so that two functions of one file do not always lie the same way apart.
         """
+        if self._watcher:
+            return  # Nothing is timed any more.
         for size_bytes in (*range(48, 513, 16), *range(528, 1100, 80), 1500, 3000):
             noise = hash((self._layout, leave_holes, size_bytes))
             count = noise % (PAGE_BYTES // size_bytes + 8)
@@ -354,7 +356,6 @@ class Commands:
             from cyclebench.worker import evidence
 
             evidence.add_evidence(reported, self._watcher, self._own_descriptors or [])
-            reported.modules = [*reported.modules, *reported.outcome.programs]
             if self._watcher:
                 reported.packages, reported.path = (
                     evidence.packages(self._channel.project),

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import os
 import sys
 
@@ -93,20 +94,33 @@ def add_evidence(reported: Reported, watcher: Watcher | None, own_descriptors: l
         reported.listed, watcher.listed, watcher.started_programs = list(watcher.listed), set(), False
         reported.texts, watcher.texts = list(watcher.texts), set()
     reported.reads = list(reads)
-    reported.modules = [path for module in list(sys.modules.values()) if (path := _file_of(module))]
+    reported.modules = (*_module_files(_module_ids()).values(), *reported.outcome.programs)
     reported.libraries = list({row[5] for row in maps if "x" in row[1]}) if maps else images or None
 
 
-def packages(project: Project | None) -> list[str]:
+def packages(project: Project | None) -> tuple[str, ...]:
     """The top-level modules that are loaded from outside the project and the standard library."""
-    files = {name: _file_of(module) for name, module in list(sys.modules.items())}
+    return _packages(_module_ids(), project.scratch if project and project.root else "")
+
+
+@functools.lru_cache(maxsize=1)
+def _packages(module_ids: tuple[int, ...], scratch: str) -> tuple[str, ...]:
     theirs = {
         name.partition(".")[0]
-        for name, path in files.items()
-        if path
-        and not (project and project.root and is_within(path, project.scratch) and "-packages/" not in path)
+        for name, path in _module_files(module_ids).items()
+        if not (scratch and is_within(path, scratch) and "-packages/" not in path)
     }
-    return sorted(theirs - {"cyclebench", *sys.stdlib_module_names})
+    return tuple(sorted(theirs - {"cyclebench", *sys.stdlib_module_names}))
+
+
+def _module_ids() -> tuple[int, ...]:
+    """What tells whether the loaded modules are still the same. They mostly are, from one test to the next."""
+    return tuple(map(object.__hash__, list(sys.modules.values())))  # `id` would raise an audit event.
+
+
+@functools.lru_cache(maxsize=1)
+def _module_files(module_ids: tuple[int, ...]) -> dict[str, str]:
+    return {name: path for name, module in list(sys.modules.items()) if (path := _file_of(module))}
 
 
 def _absolute_paths(named: Sequence[Any]) -> list[str]:

@@ -42,14 +42,15 @@ else:
 RanCode = tuple[str, int, str]
 """A code object's file, from the side's root, and its first line and name."""
 
-DOCUMENTATION_READERS = {
+INDIRECT_READERS = {
+    "constants": ("f_globals",),
     "docstrings": ("__doc__", "getdoc"),
     "annotations": (
         *("__annotations__", "__annotate__", "get_annotations", "get_type_hints"),
         *("annotation", "return_annotation", "singledispatch", "singledispatchmethod"),
     ),
 }
-"""Code that has one of these names may read what is otherwise only documentation."""
+"""Code that has one of these names may read those things without naming what they belong to."""
 
 
 class Channel(PlainData):

@@ -10,7 +10,7 @@ from types import MethodType
 
 from cyclebench import _core
 from cyclebench.worker.layer import is_within
-from cyclebench.worker.messages import DOCUMENTATION_READERS, Activity, Traced
+from cyclebench.worker.messages import INDIRECT_READERS, Activity, Traced
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 
 _OURS, _STANDARD = os.path.dirname(os.path.dirname(__file__)), os.path.dirname(os.__file__)
 _FRAMEWORKS = ("/_pytest/", "/pluggy/", "/asv_runner/")
-_READERS = frozenset(name for names in DOCUMENTATION_READERS.values() for name in names)
+_READERS = frozenset(name for names in INDIRECT_READERS.values() for name in names)
 _IS_FUNCTION = 0x1
 
 
