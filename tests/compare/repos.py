@@ -61,3 +61,11 @@ def ratio(document):
 
 def codes(holder):
     return [notice["code"] for notice in holder["notices"]]
+
+
+def voided(document):
+    """The messages of the notices that keep a gate from passing, joined."""
+    holders = [document, *document["benchmarks"], *document["comparisons"]]
+    return " ".join(
+        each["message"] for own in holders for each in own["notices"] if each["effect"] == "voids"
+    )

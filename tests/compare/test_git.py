@@ -7,7 +7,7 @@ import sys
 import time
 
 import pytest
-from compare.repos import BENCH, WORK, codes, ratio
+from compare.repos import BENCH, WORK, codes, ratio, voided
 
 LOOP = (
     'int {}(void) {{ int x = 1; for (int i = 0; i < {}; i++) __asm__ volatile("" : "+r"(x)); return x; }}\n'
@@ -129,8 +129,8 @@ def test_a_library_that_the_user_built_serves_both_sides_until_its_source_differ
     repo.write({"README.md": "Words"})
     assert repo.compare(*OUTER)["gate"]["outcome"] == "passed"
     repo.write({"inner.c": LOOP.format("inner", 4000)})
-    assert "inner.c differs" in repo.compare(*OUTER, "--build", "true", status=3).stderr
-    assert "--build" in repo.compare(*OUTER, status=3).stderr
+    assert "inner.c differs" in voided(repo.compare(*OUTER, "--build", "true", status=3, limit="2%"))
+    assert "--build" in voided(repo.compare(*OUTER, status=3))
 
 
 @pytest.mark.slow

@@ -16,7 +16,9 @@ TRACKED = {"b/__init__.py": "import lib\nVALUE = lib.work()\ndef track_it(): ret
 
 
 def values(repo, *arguments, status=0, **more):
-    document = repo.compare("--asv", "b", *arguments, status=status, limit="2%", **more)
+    """A slowdown must be found by the gate that users get. Where there is none, it may have nothing to measure."""
+    every = [] if status else ["--all"]
+    document = repo.compare("--asv", "b", *arguments, *every, status=status, limit="2%", **more)
     return [each["counters"]["value"]["value"] for each in document["benchmarks"]]
 
 

@@ -6,7 +6,7 @@ import subprocess
 import sys
 
 import pytest
-from compare.repos import Repo
+from compare.repos import Repo, voided
 from helpers import codes, is_running, only
 
 import cyclebench as cb
@@ -203,7 +203,7 @@ def test_each_revision_runs_its_own_program(repo):
             == "failed"
         )
     subprocess.run(build, shell=True, cwd=repo.root, check=True)
-    assert "--build" in repo.compare("--command", "./spin 0 0", status=3).stderr
+    assert "--build" in voided(repo.compare("--command", "./spin 0 0", status=3, limit="50%"))
 
 
 def test_a_build_that_installs_both_sides_to_one_place_passes_no_gate(repo, tmp_path):
@@ -259,7 +259,7 @@ def test_a_program_that_git_ignores_is_run_only_while_its_source_is_the_same(rep
     subprocess.run("cc -pthread spin.c -o bin/spin", shell=True, cwd=repo.root, check=True)
     assert repo.compare("--command", "sh run")["gate"]["outcome"] == "passed"
     repo.write({"spin.c": SPIN.replace("atol(words[1])", "9000000")})
-    assert "one build of spin" in repo.compare("--command", "sh run", status=3).stderr
+    assert "one build of spin" in voided(repo.compare("--command", "sh run", status=3, limit="50%"))
 
 
 def test_a_list_of_folders_in_a_command_becomes_each_sides_own(repo):

@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterable, Iterator
 
 from cyclebench.reach.change import Change, SideFiles
 from cyclebench.reach.footprints import Footprint
-from cyclebench.reach.mentions import WHOLE, Name, Unit
+from cyclebench.reach.mentions import WHOLE, Name
 from cyclebench.reach.module_changes import Function
 from cyclebench.reach.references import References
 from cyclebench.sides.file_kinds import is_prose
