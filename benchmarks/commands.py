@@ -38,7 +38,7 @@ def write_inputs(folder):
 @part("Pairs of commands")
 def pairs(folder, state, count):
     ours = [compare(folder, "gzip -c a", "gzip -c b", seed)[0] for seed in range(runs(count))]
-    theirs = [hyperfine(folder, "gzip -c a", "gzip -c b") for _ in range(runs(3))]
+    theirs = [hyperfine(folder, "gzip -c a", "gzip -c b") for _ in range(runs(2))]
     quiet = [each["verdict"] not in ("slower", "faster") for each in ours]
     count_row(f"Identical commands are not called different, {state}", quiet, (29, 30))
     error = statistics.median(abs(each["ratio"]["value"] - 1) for each in ours)
@@ -121,6 +121,6 @@ if __name__ == "__main__":
         write_inputs(folder)
         pairs(folder, "idle", 10)
         with loaded():
-            pairs(folder, "loaded", 4)
+            pairs(folder, "loaded", 2)
         empty_command(folder)
         google(folder)

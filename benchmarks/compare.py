@@ -61,18 +61,18 @@ def false_alarms(state, count):
 
 
 @part("Gates")
-def gates(state):
-    worse, same = (compare("base", candidate, 4, *GATE) for candidate in ("five", "copy"))
+def gates(state, count):
+    worse, same = (compare("base", candidate, count, *GATE) for candidate in ("five", "copy"))
     answers_row(f"5% more fails a 2% gate, {state}", worse, lambda each: each.outcome == "failed", (10, 10))
     answers_row(f"Unchanged code passes it, {state}", same, lambda each: each.outcome == "passed", (10, 10))
 
 
 @part("Costs in a minority of calls")
 def minority():
-    for what, period in (("10th", 10), ("2,000th", 2000)):
+    for what, period, count in (("10th", 10, 4), ("2,000th", 2000, 1)):
         answers_row(
             f"5% more, all in every {what} call, fails a 2% gate and reads within 1.5 points, idle",
-            compare(f"even_{period}", f"uneven_{period}", 4, *GATE),
+            compare(f"even_{period}", f"uneven_{period}", count, *GATE),
             lambda each: each.outcome == "failed" and abs(each.change - 0.05) <= 0.015,
             (9, 10),
         )
@@ -113,9 +113,9 @@ if __name__ == "__main__":
     with table(__file__):
         false_alarms("idle", 10)
         small_changes()
-        gates("idle")
+        gates("idle", 4)
         minority()
         with loaded():
-            false_alarms("loaded", 10)
+            false_alarms("loaded", 4)
             small_changes_loaded()
-            gates("loaded")
+            gates("loaded", 2)

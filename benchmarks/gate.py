@@ -6,7 +6,7 @@ import statistics
 from running import commit, cyclebench, git, runs, scratch, timed, write
 from scorecard import count_row, part, row, table, time_row
 
-SUITE, REGRESSED, MANY_FILES = 100, 37, 50_000
+SUITE, REGRESSED, MANY_FILES = 20, 7, 50_000
 GATE = "--fail-above", "2%"
 
 

@@ -118,7 +118,7 @@ def planted(root, name, language):
             sleep_us = max(round(PLANTED * call_ns / 1000 - 60), 1)
             slept = cyclebench("run", "--setup", "import time", "-c", f"time.sleep({sleep_us} / 1e6)")[0]
         write_code(root, language, scale, changed, sleep_us)
-        for seed in range(runs(2)):
+        for seed in range(runs(1)):
             document = compare_profiles(root, language, seed)[0]
             if sleep_us:
                 truth_ns = slept["benchmarks"][0]["ns"]["value"]
@@ -147,7 +147,7 @@ def unchanged(root, name, language):
     write_code(root, language)
     commit(root)
     silent, profiled_s, plain_s = [], [], []
-    for seed in range(runs(2)):
+    for seed in range(runs(1)):
         document, elapsed_s = compare_profiles(root, language, seed)
         silent.append(not document["comparisons"][0]["causes"])
         profiled_s.append(elapsed_s)

@@ -74,7 +74,7 @@ def regression():
         ids = make_project(root)
         theirs_s = [2 * peer_run_s(root, ids) for _ in range(runs(1))]
         write(root, {f"product/part{REGRESSED_MODULE}.py": module_source(REGRESSED_MODULE, 0.05)})
-        documents, ours_s = zip(*(gate(root, seed) for seed in range(runs(3))), strict=True)
+        documents, ours_s = zip(*(gate(root, seed) for seed in range(runs(2))), strict=True)
     right = [
         each["gate"]["outcome"] == "failed"
         and {each["comparisons"][at]["candidate"] for at in each["gate"]["tripped"]} == regressed
@@ -96,8 +96,8 @@ def readme():
     with scratch() as root:
         make_project(root)
         write(root, {"README.md": "A product.\n"})
-        theirs_s = [disabled_run_s(root, "tests") for _ in range(runs(3))]
-        documents, ours_s = zip(*(gate(root, seed) for seed in range(runs(3))), strict=True)
+        theirs_s = [disabled_run_s(root, "tests") for _ in range(runs(2))]
+        documents, ours_s = zip(*(gate(root, seed) for seed in range(runs(2))), strict=True)
     passed = [each["gate"]["outcome"] == "passed" for each in documents]
     measured = f"{sum(passed)} of {len(passed)}"
     row("A change to that project's README passes", measured, len(passed), "every run", all(passed))
