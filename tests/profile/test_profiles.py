@@ -228,3 +228,31 @@ def test_a_call_that_reaches_several_built_ins_on_one_side_blames_none_of_them(r
         for cost in each["profile"]
     }
     assert names and "zlib.compress" not in names
+
+
+STEPS = "".join(f"    x = step(x) ^ table[{at}];\n" for at in range(1500))
+WITH_UNUSED = f"""static inline long step(long x) {{ return x * x + 3; }}
+long unused(long x, volatile long *table) {{
+{STEPS}    return x;
+}}
+long spin(long x) {{
+    for (int i = 0; i < 20000; i++) x = x * x + i;
+    return x;
+}}
+long other(long x, volatile long *table) {{
+{STEPS}    return x + 1;
+}}
+"""
+
+
+@pytest.mark.parametrize("compiler", ["gcc", "clang"])
+@pytest.mark.slow
+def test_large_functions_that_the_linker_discards_lend_no_lines(document, write, compiler):
+    if not shutil.which(compiler):
+        pytest.skip(f"needs {compiler}")
+    write("it.c", WITH_UNUSED)
+    (benchmark,) = document("run", "it.c:spin", "--profile", "--disassemble", "--cc", compiler)["benchmarks"]
+    own = range(1505, 1509)
+    assert benchmark["profile"][0]["function"] == "spin" and benchmark["profile"][0]["line"] in own
+    listed = set(map(int, re.findall(r"; it\.c:([0-9]+)", "\n".join(benchmark["disassembly"]))))
+    assert 1506 in listed and listed <= set(own)

@@ -15,6 +15,8 @@ from typing import Any, NamedTuple
 from elftools.common.exceptions import ELFError
 from elftools.elf.elffile import ELFFile
 
+from cyclebench.targets.native.discarded_code import without_discarded_code
+
 _FUNCTION_TYPES = (0, 2, 10)  # A label, a function and an indirect one.
 _CLONE = re.compile(r"[.@].*")
 
@@ -107,7 +109,7 @@ def read_labels(library: Path) -> list[str]:
 
 
 def can_read_lines() -> bool:
-    return bool(shutil.which("addr2line"))
+    return all(map(shutil.which, ("addr2line", "objcopy", "readelf")))
 
 
 def _filtered(command: Sequence[str], lines: Sequence[str]) -> str:
@@ -117,11 +119,13 @@ def _filtered(command: Sequence[str], lines: Sequence[str]) -> str:
 
 
 def _with_lines(path: str, addresses: Collection[int]) -> dict[int, list[Place]]:
-    output = _filtered(["addr2line", "-a", "-f", "-i", "-e", path], list(map(hex, addresses)))
+    with without_discarded_code(path, addresses) as corrected:
+        output = _filtered(["addr2line", "-a", "-f", "-i", "-e", corrected], list(map(hex, addresses)))
     found = {}
     for address, text in re.findall(r"^(0x\w+)\n((?:(?!0x).*\n.*\n)+)", output, re.MULTILINE):
         frames = re.findall(r"^(?!\?\?)(.+)\n(?!\?\?)(.+):([0-9]+|\?)(?: \(.*\))?$", text, re.MULTILINE)
-        if any(line != "?" for _, _, line in frames):
+        # Clang gives some instructions a file and no line. A file with no folder is only the symbol table's.
+        if any(line != "?" or os.path.isabs(file) for _, file, line in frames):
             found[int(address, 16)] = [
                 Place(name, os.path.normpath(file), int(line.strip("?") or 0) or None)
                 for name, file, line in reversed(frames)
