@@ -27,8 +27,10 @@ class Line:
     def compare(self, old, new, limit):
         self.probes += 1
         before, after = self.costs[int(old)], self.costs[int(new)]
-        ratio = before and after and after / before
-        return ratio and Figure(value=ratio, low=ratio * 0.998, high=ratio * 1.002, source="paired")
+        if before is None or after is None:
+            return None
+        ratio = 1.0 if before == after else after / before
+        return Figure(value=ratio, low=ratio * 0.998, high=ratio * 1.002, source="paired")
 
     def search(self):
         return Search(self, self.compare, self.costs[-1] / self.costs[0]).find("0", str(len(self.costs) - 1))
@@ -115,3 +117,29 @@ def test_no_step(repo):
 def test_bad_ranges(repo, commits, message):
     history(repo, [WORK.format(5)] * 2)
     assert message in repo.cli("bisect", commits, "benchmarks", cwd=repo.root, status=2).stderr
+
+
+@pytest.mark.parametrize(("before", "after"), [(1, math.inf), (math.inf, 1)])
+def test_the_commit_at_which_time_outs_begin_or_cease(before, after):
+    for at in range(1, 17):
+        assert Line([before] * at + [after] * (17 - at)).search()[:2] == ("found", str(at))
+
+
+def test_a_time_out_between_the_ends_is_slower():
+    assert Line([1, 1, math.inf, math.inf, 3]).search()[:2] == ("found", "2")
+
+
+HANGS = "import time\ndef work():\n    time.sleep(60)\n"
+
+
+@pytest.mark.slow
+def test_a_regression_that_times_out_is_named(repo):
+    commits = history(repo, [WORK.format(500), WORK.format(500), HANGS, HANGS])
+    found = bisect(repo, "HEAD~3..", "benchmarks", "--timeout", "2")
+    assert (found["commit"], found["timed_out"], found["skipped"]) == (commits[2], "bad", [])
+
+
+@pytest.mark.slow
+def test_a_benchmark_that_times_out_at_both_ends_is_not_judged(repo):
+    history(repo, [HANGS, HANGS])
+    assert bisect(repo, "HEAD~1..", "benchmarks", "--timeout", "2", status=3)["outcome"] == "not-judged"

@@ -1,12 +1,13 @@
 """Finding the commit that changed a benchmark: `bisect`."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Unpack
 
 from msgspec.structs import replace
 
 from cyclebench.analysis.gate import place_of, was_not_judged
+from cyclebench.api.discovered import Work
 from cyclebench.api.discovery import discover
 from cyclebench.api.keywords import Options, TargetLike, new_request, public
 from cyclebench.api.pipeline import measure, result_for
@@ -17,9 +18,9 @@ from cyclebench.errors import UsageError
 from cyclebench.model import Bisection, Comparison, Figure, Result
 from cyclebench.model.comparison import DEFAULT_THRESHOLD
 from cyclebench.runners.runner import Runner
-from cyclebench.sampling.plan import Progress
+from cyclebench.sampling.plan import TIMED_OUT, Progress
 from cyclebench.sides import git
-from cyclebench.sides.bisection import Search
+from cyclebench.sides.bisection import BOTH_TIME_OUT, NEW_TIMES_OUT, OLD_TIMES_OUT, Search
 from cyclebench.sides.side import Side
 
 # With no verdict, "no step" needs every interval to lie within this of no change.
@@ -77,6 +78,7 @@ class _Bisecting:
         self._notices = list(result.notices)
         self._sides: dict[str, Side] = {}
         self._followed: str | None = None
+        self._time_outs: dict[str, float] = {}
 
     def line(self, after: str, last: str) -> list[str]:
         return git.first_parents(self._checkout, after, last)
@@ -94,27 +96,33 @@ class _Bisecting:
         ends = self._workspace.sides([good, bad], git.files_changed_between(self._checkout, good, bad))
         self._sides |= zip((good, bad), ends, strict=True)
         self._measure(good, bad, None)
-        if changed := [each for each in result.comparisons if self._is_change(each)]:
-            most = max(changed, key=lambda each: abs(math.log(each.ratio.value if each.ratio else 1)))
-            assert most.ratio
-            self._followed, bisection.benchmark, bisection.total = most.candidate, most.candidate, most.ratio
-            bisection.confidence = most.confidence
-            if most.size is not None:
-                self._shared = self._shared._replace(options=self._shared.options._replace(sizes=[most.size]))
-            search = Search(self, self._ratio, most.ratio.value)
+        if total := self._follow(bisection):
+            search = Search(self, self._ratio, total)
             found = search.find(good, bad)
-            bisection.outcome, bisection.commit, bisection.candidates = (
-                found.outcome,
-                found.commit,
-                [*found.candidates],
-            )
-            bisection.subject, bisection.skipped = (
-                found.commit and git.subject(self._checkout, found.commit),
-                search.skipped,
-            )
+            bisection.outcome, bisection.commit = found.outcome, found.commit
+            bisection.candidates, bisection.skipped = [*found.candidates], search.skipped
+            bisection.subject = found.commit and git.subject(self._checkout, found.commit)
         elif self._shows_no_step():
             bisection.outcome = "no-step"
         result.bisection = bisection
+
+    def _follow(self, bisection: Bisection) -> float | None:
+        """Choose the benchmark that changed most between the ends, if any did, and return its ratio."""
+        for identifier, ratio in self._time_outs.items():
+            if ratio != BOTH_TIME_OUT:
+                self._followed = bisection.benchmark = identifier
+                bisection.timed_out = "bad" if ratio == NEW_TIMES_OUT else "good"
+                return ratio
+        changed = [each for each in self._result.comparisons if self._is_change(each)]
+        if not changed:
+            return None
+        most = max(changed, key=lambda each: abs(math.log(each.ratio.value if each.ratio else 1)))
+        assert most.ratio
+        self._followed, bisection.benchmark, bisection.total = most.candidate, most.candidate, most.ratio
+        bisection.confidence = most.confidence
+        if most.size is not None:
+            self._shared = self._shared._replace(options=self._shared.options._replace(sizes=[most.size]))
+        return most.ratio.value
 
     def _is_change(self, comparison: Comparison) -> bool:
         """A gate's limit is the least change that is worth finding."""
@@ -137,6 +145,8 @@ class _Bisecting:
             self._measure(old, new, limit)
         except UsageError:
             return None  # It does not build, compile or import there.
+        for ratio in self._time_outs.values():
+            return Figure(ratio, ratio, ratio, "paired")
         return next((each.ratio for each in self._result.comparisons if each.ratio and each.ratio.low), None)
 
     def _measure(self, old: str, new: str, limit: float | None) -> None:
@@ -150,3 +160,19 @@ class _Bisecting:
         result = self._result
         result.sides, result.benchmarks, result.fits = step.sides, step.benchmarks, step.fits
         result.comparisons, result.notices = step.comparisons, self._notices + step.notices
+        self._time_outs = {
+            each.id: ratio for each in found.work if (ratio := _time_out(each, step, sides.each)) is not None
+        }
+
+
+def _time_out(work: Work, step: Result, sides: Sequence[Side]) -> float | None:
+    """The ratio that stands for a benchmark's time-outs, if it had any and no other failure."""
+    timed_out = []
+    for side, why_not in zip(sides, work.why_not, strict=True):
+        own = (each for each in step.benchmarks if (each.id, each.side) == (work.id, side.label))
+        failure = why_not or next((each.error for each in own if each.error), None)
+        if failure and TIMED_OUT not in failure:
+            return None
+        timed_out.append(bool(failure))
+    old, new = timed_out
+    return BOTH_TIME_OUT if old and new else NEW_TIMES_OUT if new else OLD_TIMES_OUT if old else None

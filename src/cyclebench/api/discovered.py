@@ -27,6 +27,8 @@ class Work(NamedTuple):
     first_calls: FirstCalls | None = None
     may_miss_change: bool = False
     """Whether its first calls are to be compared if they turn out to do much more work than the later ones."""
+    why_not: tuple[str | None, ...] = ()
+    """For each of several sides, why it did not run when it was tried there."""
 
 
 class Discovery(NamedTuple):

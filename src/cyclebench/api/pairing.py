@@ -64,7 +64,8 @@ class Pairing:
             ]
             first_calls = FirstCalls(*demands.first_calls) if plan and demands.first_calls else None
             runs = tuple(plan_runs(alone, self._options.sizes))
-            work.append(Work(identifier, plan, runs, first_calls, demands.may_miss_change))
+            why_not = tuple(map(_why_not, cells))
+            work.append(Work(identifier, plan, runs, first_calls, demands.may_miss_change, why_not))
         noted = list(dict.fromkeys([*self._notices, *noted, *found.notices]))
         return Discovery(tuple(work), tuple(described), tuple(noted), found.change, tuple(not_reached))
 

@@ -40,6 +40,8 @@ class Bisection(Struct, kw_only=True):
     bad: str
     benchmark: str | None = None
     """The id of the one that was followed, which is the one that changed most."""
+    timed_out: Literal["good", "bad"] | None = None
+    """The end at which it timed out, if one did. There is then no `total`."""
     total: Figure | None = None
     """Its ratio of `bad` to `good`."""
     confidence: float | None = None

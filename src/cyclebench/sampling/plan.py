@@ -15,6 +15,7 @@ MAX_SECONDS = 86_400
 MAX_TRIALS = 1_000_000
 MAX_SIDES = 64
 LEARNABLE_BYTES = 256 << 10
+TIMED_OUT = "timed out: it did not return within"
 SMALLER_TIMED_OUT = "not tried, since a smaller size timed out; raise --timeout"
 
 Progress = Callable[[int, int, str], None]

@@ -20,6 +20,7 @@ from cyclebench.clock import timebase
 from cyclebench.faults import refused
 from cyclebench.machine.affinity import allowed_cpus, set_cpus
 from cyclebench.sampling.host import Failure
+from cyclebench.sampling.plan import TIMED_OUT
 from cyclebench.sampling.supervisors import Launch, Supervisor, Supervisors
 from cyclebench.switches import debug, disabled
 from cyclebench.targets.target import Interpreter, Target
@@ -153,7 +154,7 @@ class ChildWorkers:
         elif not self.is_ready() and now_s() - self._beat[1] > (
             self._timeout_s if heartbeat else START_TIMEOUT_S
         ):
-            raised = Raised(f"timed out: it did not return within {self._timeout_s:g} s", "raise --timeout")
+            raised = Raised(f"{TIMED_OUT} {self._timeout_s:g} s", "raise --timeout")
             side = self._words[wire.SIDE]
             self._failed = self._failure(side if side in self._awaited else self._awaited[0], raised, True)
 

@@ -13,6 +13,11 @@ PROBED_SHARE = 0.42
 # A commit is the step if it has this share of the whole change against its own parent.
 STEP_SHARE = 2 / 3
 
+# A commit at which the benchmark times out costs more than any other. These ratios stand for that.
+NEW_TIMES_OUT, OLD_TIMES_OUT, BOTH_TIME_OUT = math.inf, 0.0, 1.0
+# When only a time-out is looked for, any limit will do. This one is soon decided.
+ANY_LIMIT = 1.0
+
 
 class History(Protocol):
     def line(self, after: str, last: str) -> list[str]:
@@ -33,10 +38,10 @@ class Found(NamedTuple):
 
 
 class Search:
-    """For a change whose whole ratio is `total`."""
+    """For a change whose whole ratio is `total`. If an end times out, the step is where the time-outs begin or end."""
 
     def __init__(self, history: History, compare: Compare, total: float) -> None:
-        self._history, self._compare, self._total = history, compare, math.log(total)
+        self._history, self._compare, self._total = history, compare, _log(total)
         self.skipped: list[str] = []
 
     def find(self, good: str, bad: str) -> Found:
@@ -54,8 +59,11 @@ class Search:
 
     def _has_changed(self, before: str, after: str) -> bool | None:
         """A gate looks for a slowdown, so for a speed-up the sides are swapped."""
-        limit = math.exp(PROBED_SHARE * abs(self._total))
         cheap, costly = (before, after) if self._total > 0 else (after, before)
+        if math.isinf(self._total):
+            ratio = self._compare(cheap, costly, ANY_LIMIT)
+            return ratio.value == NEW_TIMES_OUT if ratio else None
+        limit = math.exp(PROBED_SHARE * abs(self._total))
         ratio = self._compare(cheap, costly, limit - 1)
         return ratio.value > limit if ratio else None
 
@@ -68,9 +76,16 @@ class Search:
         ratio = self._compare(first, commit, None)
         if not ratio or ratio.low is None or ratio.high is None:
             return Found("not-placed", None, [first, commit])
-        least, most = sorted(math.log(each) / self._total for each in (ratio.low, ratio.high))
-        if least > 0 and math.log(ratio.value) / self._total >= STEP_SHARE:
+        if math.isinf(self._total):
+            is_step = _log(ratio.value) == self._total
+            return Found("found", commit) if is_step else Found("not-judged", None, [commit])
+        least, most = sorted(_log(each) / self._total for each in (ratio.low, ratio.high))
+        if least > 0 and _log(ratio.value) / self._total >= STEP_SHARE:
             return Found("found", commit)
         return (
             Found("several-steps") if least > 0 or most < STEP_SHARE else Found("not-judged", None, [commit])
         )
+
+
+def _log(ratio: float) -> float:
+    return math.log(ratio) if ratio else -math.inf

@@ -40,6 +40,11 @@ def blocks(result: Result) -> list[Block]:
         confidence = format_confidence([found.confidence]) if found.confidence else UNRECORDED_CONFIDENCE
         bounds = f"{confidence} interval {low} to {high}"
         lines.append(Line(f"Over {span} it changed by {value} ({bounds}). The last comparison follows."))
+    if found.timed_out:
+        change = "begins" if found.timed_out == "bad" else "ceases"
+        lines.append(
+            Line(f"The search was for where it {change} to time out. To measure the change, raise --timeout.")
+        )
     if found.skipped:
         lines.append(
             Line(f"Skipped, because it does not build or run there: {_commits(found.skipped)}", "warn")
