@@ -5,13 +5,17 @@
 
 #if CB_CAN_OBSERVE
 #include "allocations/blocks.h"
+#include "allocations/resident.h"
 
 /* Python takes any larger block from malloc. */
 enum { LARGEST_POOLED_BYTES = 512 };
 
+/* The resident size is read around only the last calls, since that is slow. */
+enum { RESIDENT_CALLS = 2 };
+
 /* `Allocated` in worker/messages.py has the same order. */
 typedef struct {
-    double allocations, allocated_bytes, peak_bytes, held_bytes;
+    double allocations, allocated_bytes, peak_bytes, held_bytes, resident_rise_bytes;
 } row;
 
 /* The raw domain is malloc, unless PYTHONMALLOC or a free-threaded build makes it mimalloc. NumPy's buffers use it. */
@@ -80,21 +84,24 @@ static void counted_raw_free(void *original, void *block) {
     cb_blocks_nested -= is_known;
 }
 
-static int count_call(cb_lane *lane, row *counted) {
+static int count_call(cb_lane *lane, row *counted, bool reads_resident) {
     if (lane->prepare && lane->prepare(lane, 1)) return -1;
+    int64_t resident_bytes = reads_resident ? cb_resident_begin() : -1;
     cb_totals before = cb_blocks_read();
     if (lane->native) lane->native(1);
     else if (lane->run(lane)) return -1;
     cb_totals after = cb_blocks_read();
+    int64_t rise_bytes = cb_resident_rise(resident_bytes);
     if (!lane->native) lane->finish(lane);
     *counted = (row){(double)(after.allocations - before.allocations), (double)(after.allocated_bytes - before.allocated_bytes),
-                     (double)(after.peak_bytes - before.held_bytes), (double)(cb_blocks_read().held_bytes - unknown_bytes)};
+                     (double)(after.peak_bytes - before.held_bytes), (double)(cb_blocks_read().held_bytes - unknown_bytes),
+                     (double)rise_bytes};
     return PyErr_CheckSignals();
 }
 
 static int count_calls(cb_lane *lane, row *rows, size_t calls, volatile int64_t *heartbeat) {
     for (size_t i = 0; i < calls; i++, ++*heartbeat)
-        if (count_call(lane, &rows[i])) return -1;
+        if (count_call(lane, &rows[i], i + RESIDENT_CALLS >= calls)) return -1;
     /* Garbage that only waits for the collector is not held. */
     if (calls > 1 && !lane->native && rows[calls - 1].held_bytes > rows[calls - 2].held_bytes) {
         int was_enabled = PyGC_Enable();

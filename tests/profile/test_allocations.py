@@ -1,5 +1,6 @@
 """`allocations`, `allocated-bytes` and `peak-bytes`."""
 
+import json
 import os
 import subprocess
 import sys
@@ -142,3 +143,48 @@ def test_a_fresh_input_is_no_part_of_the_peak():
 def test_a_slow_call_says_how_little_was_counted(document):
     (benchmark,) = document("run", "--setup", "import time", "-c", "time.sleep(0.02)", *COUNTED)["benchmarks"]
     assert "few-calls" in codes(benchmark)
+
+
+MAPS = """
+import mmap
+def touch(pages):
+    for at in range(0, len(pages), mmap.PAGESIZE):
+        pages[at] = 1
+pool = []
+def bench_mapped():
+    with mmap.mmap(-1, 8 << 20) as pages:
+        touch(pages)
+def bench_pooled():
+    pool[:] = pool or [mmap.mmap(-1, 32 << 20)]
+    touch(pool[0])
+def bench_little():
+    touch(bytearray(10_000))
+def bench_much():
+    touch(bytearray(40 << 20))
+def bench_many():
+    return [(each,) for each in range(200_000)]
+"""
+
+
+@pytest.mark.parametrize("name", ["mapped", "pooled"])
+@pytest.mark.slow
+def test_memory_that_the_hooks_miss_is_not_judged(cli, write, name):
+    write("it.py", MAPS)
+    targets = "it.py:bench_little", f"it.py:bench_{name}"
+    done = cli("compare", *targets, "--metric", "peak-bytes", "--fail-above", "10%", "--json", status=3)
+    assert "unseen-memory" in codes(json.loads(done.stdout)["comparisons"][0])
+
+
+@pytest.mark.parametrize("name", ["much", "many"])
+@pytest.mark.slow
+def test_memory_that_the_hooks_see_is_judged(cli, write, name):
+    write("it.py", MAPS)
+    cli(
+        "compare",
+        f"it.py:bench_{name}",
+        "it.py:bench_little",
+        "--metric",
+        "peak-bytes",
+        "--fail-above",
+        "10%",
+    )

@@ -174,8 +174,7 @@ async def count_events(
         calls = allocation_pass.calls_for(
             timed_calls, measurement.raw.criteria.metric.name in passes.allocations
         )
-        for side, own in readings.items():
-            await allocation_pass.count_allocations(group, measurement, side, own, passes.allocations, calls)
+        await allocation_pass.count_allocations(group, measurement, readings, passes.allocations, calls)
 
 
 async def report(

@@ -44,7 +44,7 @@ if TYPE_CHECKING:
 
 BUSY_CORE_WARMS_FASTER = 5
 PAGE_BYTES, HOLES = 4096, 32
-ALLOCATED_ROW_BYTES, CONTROL_CALLS = 32, 4
+ALLOCATED_ROW_BYTES, CONTROL_CALLS = 40, 4
 _ROLES = ("body", "overhead", "empty")
 
 
@@ -117,6 +117,7 @@ class Commands:
         self.body, self._hz = body, request.hz
         if request.wants_results:
             body.watch_results(ResultWatch(self._own_folders()))
+        self._resident_bytes = resources.resident_bytes() or 0
         self._enter("first")
         first_call = self._first_call()
         self._enter("setup")
@@ -244,6 +245,7 @@ class Commands:
         return self._profiling().profiled
 
     def allocations(self, request: Allocations) -> Allocated:
+        grown_bytes = (resources.resident_bytes() or 0) - self._resident_bytes
         rows: Any = memoryview(mmap.mmap(-1, (CONTROL_CALLS + request.calls) * ALLOCATED_ROW_BYTES))
         control, body = (
             rows[: CONTROL_CALLS * ALLOCATED_ROW_BYTES],
@@ -251,7 +253,7 @@ class Commands:
         )
         _core.count_allocations(self.body.runners["overhead"], control, self._status)
         _core.count_allocations(self.body.runners["body"], body, self._status)
-        return Allocated(rows[(CONTROL_CALLS - 1) * ALLOCATED_ROW_BYTES :])
+        return Allocated(rows[(CONTROL_CALLS - 1) * ALLOCATED_ROW_BYTES :], grown_bytes)
 
     def _take(self, roles: list[str], request: Sample, counters: object, warm_up_ticks: int) -> memoryview:
         sample_bytes = _core.SAMPLE_BYTES + 16 * len(request.counters)

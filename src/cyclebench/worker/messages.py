@@ -235,8 +235,10 @@ class Profile(Request[Profiled]):
 
 class Allocated(PlainData):
     rows: bytes = b""
-    """Four doubles for a call of the control, and then for each of the body: the allocations, their bytes, the
-    peak, and the bytes held afterwards."""
+    """Five doubles for a call of the control, and then for each of the body: the allocations, their bytes, the
+    peak, the bytes held afterwards, and for the last two calls how far the resident size rose."""
+    grown_bytes: int = 0
+    """What the resident size had gained since before the first call, when the counting began."""
 
 
 class Allocations(Request[Allocated]):

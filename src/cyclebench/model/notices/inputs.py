@@ -12,6 +12,12 @@ REPEATED_INPUT = Notice(
     "it. If the code branches on the data, use 256 KiB of it or more.",
     "informs",
 )
+UNREAD_INPUT = Notice(
+    "unread-input",
+    "It hardly read its random input, so this probably times an early exit, such as an error. Give it valid input "
+    "with --data or a setup function. If that path is the one to time, give its result with --expect.",
+    "voids",
+)
 NO_BUFFERS = unavailable(
     "--inputs had no effect, because the function takes no buffer that cyclebench allocates."
 )

@@ -1,4 +1,4 @@
-"""Notices about profiles."""
+"""Notices about profiles, and about the counts of memory."""
 
 from cyclebench.model.figure import Notice
 
@@ -29,3 +29,26 @@ INTERPRETER_PROFILED = Notice(
     "--simulate profiles the interpreter's C functions. For your Python functions, use --profile without --simulate.",
     "informs",
 )
+
+
+def unseen_rise(is_judged: bool) -> Notice:
+    return _unseen_memory(
+        "A call raises the resident size by much more than the allocations that were counted", is_judged
+    )
+
+
+def unseen_growth(is_judged: bool) -> Notice:
+    return _unseen_memory(
+        "One side's calls left the resident size much larger than the other's, and the counted allocations do not "
+        "account for that",
+        is_judged,
+    )
+
+
+def _unseen_memory(finding: str, is_judged: bool) -> Notice:
+    return Notice(
+        "unseen-memory",
+        f"{finding}. The counts miss mmap, a library's own allocator, and what only the first call allocates. Make "
+        "the library use malloc, or measure a whole process with --command, whose peak-bytes is its resident size.",
+        "voids" if is_judged else "informs",
+    )

@@ -52,6 +52,9 @@ class NativeCode(Provider):
     def hook(self, name: str, size: int | None = 0, pointers: Sequence[int] = ()) -> str:
         return _core.call_hook(self.address(name), size or 0, list(pointers))
 
+    def bind(self, size: int | None, buffers: Sequence[int]) -> None:
+        self.hook("bind", size, [*buffers, *([_symbol(*self.symbol)] if self.symbol else [])])
+
     def address(self, name: str) -> int:
         return _symbol(self.library, self.prefix + name)
 
@@ -124,11 +127,7 @@ class NativeBody(Body):
         self._returned: str | None = None
         self._buffers = Buffers(code.buffers, code.lengths(context.size), context)
         if "bind" in code.hooks:
-            code.hook(
-                "bind",
-                context.size,
-                self._buffers.addresses + ([_symbol(*code.symbol)] if code.symbol else []),
-            )
+            code.bind(context.size, self._buffers.addresses)
         if code.inputs != "same":
             self._buffers.keep()
         if keeps_objects := code.inputs != "same" and "keep" in code.hooks:

@@ -4,15 +4,18 @@ import re
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from cyclebench.errors import UsageError
+from cyclebench.errors import CyclebenchError, UsageError
 from cyclebench.model import Build, notices
 from cyclebench.targets.bodies import Provider
 from cyclebench.targets.bodies.buffers import check_fit
 from cyclebench.targets.bodies.native import BufferLengths, NativeCode
+from cyclebench.targets.bodies.unread_input import UnreadInput
 from cyclebench.targets.native.binding import Binding
 from cyclebench.targets.native.driver import OURS, driver_code
 from cyclebench.targets.sweeps import suffix
 from cyclebench.targets.target import Inspect, Target, TargetOptions
+
+MAX_PROBED_SIZE = 1 << 20
 
 _FIRST_ERROR = re.compile(r"^(.*?):\d+(?::\d+)?: (?:fatal )?error: (.*)", re.MULTILINE)
 _UNDEFINED = re.compile(r"undefined (?:reference to .|symbol: )(\w+)")
@@ -60,7 +63,9 @@ def driver_targets(
         target = binding_target(where, binding, code)._replace(build=build)
         _check_memory(target, code, options, inspect)
         is_idle = options.inputs in ("varied", "cold") and code.inputs == "same"
-        targets.append(target._replace(notices=[notices.NO_BUFFERS] * is_idle))
+        is_unread = _is_input_unread(target, code, options, inspect)
+        noted = [notices.NO_BUFFERS] * is_idle + [notices.UNREAD_INPUT] * is_unread
+        targets.append(target._replace(notices=noted))
     return targets
 
 
@@ -75,6 +80,19 @@ def binding_target(where: str, binding: Binding, provider: Provider) -> Target:
         swept=binding.swept,
         **binding.size_fields(),
     )
+
+
+def _is_input_unread(target: Target, code: NativeCode, options: TargetOptions, inspect: Inspect) -> bool:
+    """Only input that is all ours is in doubt, and not if the user has said what the function returns on it."""
+    is_ours = bool(code.buffers) and not any(each.is_kept for each in code.buffers)
+    if not is_ours or target.size_use != "required" or options.expect is not None:
+        return False
+    sizes = [size or 0 for size in target.sizes(options.sizes)]
+    size = max((each for each in sizes if each <= MAX_PROBED_SIZE), default=min(sizes))
+    try:
+        return bool(inspect(UnreadInput(code, size), target.name))
+    except CyclebenchError:
+        return False  # If it fails, its measurement will say how.
 
 
 def _check_memory(target: Target, code: NativeCode, options: TargetOptions, inspect: Inspect) -> None:
