@@ -31,25 +31,27 @@ class UnreadInput(Provider):
     def inspect(self) -> list[Found]:
         lengths = self.code.lengths(self.size)
         buffers = Buffers(self.code.buffers, lengths, Context(self.size, 0, 0, False))
+        buffers.keep()
         used = [each.bytes_for(length) for each, length in zip(self.code.buffers, lengths, strict=True)]
         large = {
             at: _WatchedCopy(buffers.views[at], each) for at, each in enumerate(used) if each >= LEAST_BYTES
         }
         addresses = [large[at].address if at in large else each for at, each in enumerate(buffers.addresses)]
         self.code.bind(self.size, addresses)
-        if not large or not self._leaves_unread(list(large.values())):
+        if not large or not self._leaves_unread(buffers, list(large.values())):
             return []
         # The size may be a number of steps, which all work on the start of the buffer.
         whole_ns = self._call_ns()
         self.code.bind(self.size // SMALLER_BY, addresses)
         return [Found(self.code.prefix, "none", [])] * (whole_ns < 2 * self._call_ns())
 
-    def _leaves_unread(self, copies: list[_WatchedCopy]) -> bool:
-        """A first call also faults on its own code, so the second decides."""
+    def _leaves_unread(self, buffers: Buffers, copies: list[_WatchedCopy]) -> bool:
+        """A first call also faults on its own code, so the second decides. It does not get the first's output."""
         call = self.code.roles["first"]
         for _ in range(2):
+            buffers.restore()
             for each in copies:
-                each.unmap_tail()
+                each.renew()
             before = _core.page_faults()
             self.code.hook(call, 1)
             faults = _core.page_faults() - before
@@ -74,10 +76,12 @@ class _WatchedCopy:
         head_bytes = max(used_bytes // HEAD_PARTS // LINE_BYTES, 1) * LINE_BYTES
         start = -head_bytes % mmap.PAGESIZE
         self._pages, self._tail = mmap.mmap(-1, start + len(content) + mmap.PAGESIZE), start + head_bytes
-        self._pages[start : start + len(content)] = content
+        self._content, self._place = content, slice(start, start + len(content))
         self.address = ctypes.addressof(ctypes.c_char.from_buffer(self._pages, start))
 
-    def unmap_tail(self) -> None:
+    def renew(self) -> None:
+        """Copy the content, and unmap all but its start."""
+        self._pages[self._place] = self._content
         self._pages.madvise(mmap.MADV_DONTNEED, self._tail)
 
     def is_tail_unmapped(self) -> bool:
