@@ -17,8 +17,9 @@ SHARES = {
     **{f"other{at}": 0.19 / 30 for at in range(30)},
 }
 LEAF_CALLS, PLANTED = 10, 0.05
-# The 5% is planted in a small leaf, in a loop, in a new function, and as a sleep.
-CHANGES = ("leaf", "middle", "added", "sleep")
+# The 5% is planted in a small leaf, in a loop, in a new function, and as a sleep. Each has the names that it is
+# right to blame: the last two also change `work`, which calls them.
+CHANGES = {"leaf": ["leaf"], "middle": ["middle"], "added": ["added", "work"], "sleep": ["sleep", "work"]}
 # The shortest sleep takes over 50 us, so that change is made to a longer call.
 SLEEP_SCALE = 4
 PEER_CALLS = 1500
@@ -100,6 +101,10 @@ def peer_blames(peer, root, language, scale, changed, sleep_us):
     return max({*old, *new}, key=lambda function: abs(new.get(function, 0) - old.get(function, 0)))
 
 
+def is_to_blame(function, changed):
+    return any(name in function for name in CHANGES[changed])
+
+
 def compare_profiles(root, language, seed):
     return measure(root, language, "compare", "--git", "HEAD", "--profile", "--seed", seed)
 
@@ -125,14 +130,14 @@ def planted(root, name, language):
             else:
                 truth_ns = PLANTED * document["benchmarks"][0]["ns"]["value"]
             causes = document["comparisons"][0]["causes"]
-            is_named = bool(causes) and changed in causes[0]["function"]
+            is_named = bool(causes) and is_to_blame(causes[0]["function"], changed)
             if is_named:
                 errors.append(causes[0]["difference"]["value"] / truth_ns - 1)
             right[changed].append(is_named and abs(errors[-1]) <= 1 / 3)
         for peer, profile in peers.items():
             for _ in range(runs(1)):
                 blamed = peer_blames(profile, root, language, scale, changed, sleep_us)
-                peers_right[peer].append(changed in blamed)
+                peers_right[peer].append(is_to_blame(blamed, changed))
     detail = f"its size off by {error_range(errors)}"
     if wrong := [f"`{changed}`" for changed in CHANGES if not all(right[changed])]:
         detail += f"; wrong for {', '.join(wrong)}"
