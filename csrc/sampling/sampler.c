@@ -13,10 +13,14 @@ enum { MAX_WARM_UP_BATCHES = 400, CONTROL_WARM_UPS = 16 };
 enum { MIN_INTERRUPT_US = 2, MAX_INTERRUPT_US = 200 };
 enum { GO = 'g', STOP = 's' };
 
+/* With fewer loops in a batch, one more would be a large share of the CPU time that is read around it. */
+enum { MIN_RECOVERED_LOOPS = 6 };
+
 typedef struct {
     cb_sampling *plan;
     cb_prober prober;
     cb_switches switches;
+    uint64_t noise;
 } sampler;
 
 /* Out of line, so that a body and its controls are timed by the very same instructions. */
@@ -136,6 +140,17 @@ static void note_launch(cb_sample *sample, size_t role, const cb_launch *launch)
     sample->peak_bytes = launch->peak_bytes;
 }
 
+/* After a system call, Zen 3 can run a native loop up to a fifth slower until its next fence. Reading the CPU clock
+ * is a system call, so a short loop that needs no preparation is then run once, untimed. Now and then it is run twice,
+ * or a cost that comes every few calls could always fall outside the samples. */
+static void recover_from_system_calls(sampler *self, const cb_lane *lane) {
+    const cb_sampling *plan = self->plan;
+    bool is_plain = lane->native && !lane->prepare && !lane->finish && lane->stretch >= plan->loops;
+    if (!is_plain || plan->reads_usage || plan->loops < MIN_RECOVERED_LOOPS) return;
+    self->noise = self->noise * 6364136223846793005u + 1442695040888963407u;
+    lane->native(1 + (self->noise >> 62 == 0));
+}
+
 /* Times the body and then its controls. With `alone`, the sample has the probes and the CPU clock to itself. */
 static int take_sample(sampler *self, cb_sample *sample, bool alone) {
     cb_sampling *plan = self->plan;
@@ -152,6 +167,7 @@ static int take_sample(sampler *self, cb_sample *sample, bool alone) {
         bool reads_usage = plan->reads_usage && role != CB_EMPTY;
         cb_usage usage = reads_usage ? cb_process_usage() : (cb_usage){0};
         int64_t cpu_ns = alone ? cb_thread_cpu_ns() : 0;
+        if (alone) recover_from_system_calls(self, lane);
         cb_group *counters = role == CB_EMPTY && plan->counted_control != CB_EMPTY ? NULL : plan->counters;
         cb_observer *observer = role == CB_BODY ? plan->observer : NULL;
         if (time_batch(plan, lane, plan->loops, counters, observer, &timed, sample->counts + (role ? events : 0))) return -1;
