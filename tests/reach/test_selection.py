@@ -273,3 +273,9 @@ def test_a_constant_that_only_a_library_reads(project, tmp_path):
     project.commit({**FUNCTIONS, "lib.py": start + "t_NAME = 'a'\nRULES = lexer.rules()\ndef used(): RULES"})
     project.edit("lib.py", "'a'", "'b'")
     assert "used" in reached(project.discover("bench_it.py"))
+
+
+def test_a_program_that_does_not_use_the_project_reaches_nothing(project):
+    project.commit({**FUNCTIONS, "lib.py": "import os\nos.system('true')\n" + FUNCTIONS["lib.py"]})
+    project.edit("lib.py", "return 1", "return 9")
+    assert reached(project.discover("bench_it.py")) == {"used"}

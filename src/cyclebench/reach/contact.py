@@ -64,7 +64,7 @@ class Contact:
         """True if it ran, loaded or read something that has changed."""
         if footprint.elsewhere or footprint.lists_changed_folder:
             return True
-        if not self._change.files.isdisjoint(footprint.loaded | footprint.opened):
+        if not self._change.files.isdisjoint({*footprint.loaded, *footprint.opened}):
             return True
         return bool(self.unseen_use(footprint)) or any(
             self.ran_change(footprint.activity(each)) for each in phases
@@ -82,13 +82,14 @@ class Contact:
         """The changed modules of which it may have run any part, in a child or as text."""
         modules, traced = self._change.modules.keys(), footprint.reported.traced
         if traced is None or traced.has_forked:
-            return modules & (footprint.loaded | footprint.opened)
-        if footprint.starts_programs:
-            return modules & footprint.opened
+            return modules & {*footprint.loaded, *footprint.opened}
         imported = {
             file for each in traced.phases.values() for file, _, name in each.code if name == "<module>"
         }
-        return modules & {*(footprint.opened - imported), *map(self._files.name_of, footprint.reported.texts)}
+        # A traced worker opens a changed module once, to import it.
+        return {
+            each for each in modules & footprint.opened.keys() if footprint.opened[each] > (each in imported)
+        }
 
     def functions_running(self, code: RanCode) -> list[Function]:
         """The changed functions that this code object is, or is a part of."""

@@ -88,7 +88,7 @@ class Evidence:
             functions |= {
                 (name, each.first_line): each.last_line for each in (module.new if is_new else module.old)
             }
-        return Trace(functions) if self._is_traced else None
+        return Trace(functions, list(self._change.modules)) if self._is_traced else None
 
     def try_last_side(self, targets: Mapping[int, Target]) -> dict[int, Tried]:
         """The first step. Its errors may show that the project must be installed, and everything done again."""

@@ -5,7 +5,7 @@ import functools
 import hashlib
 import os
 import stat
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterator, Mapping
 from typing import NamedTuple
 
 from cyclebench.reach.change import Change, SideFiles
@@ -24,8 +24,8 @@ class Footprint(NamedTuple):
     reported: Reported
     loaded: frozenset[str]
     """The side's modules, binaries and compiled sources that its process has loaded so far."""
-    opened: frozenset[str]
-    """The changed files that any process opened."""
+    opened: Mapping[str, int]
+    """How often any process opened each changed file, if it did."""
     lists_changed_folder: bool
     elsewhere: frozenset[str]
     """The paths that it opened of the user's own versions of the changed files."""
@@ -69,6 +69,7 @@ class Watch:
             started_ns,
         )
         self._modules, self._changed = set(change.modules), {*change.modules, *change.files}
+        self._paths = {files.path_of(name): name for name in self._changed}
         self._folders = {self._nearest_folder(name) for name in change.added_or_removed}
         self._names_of = functools.lru_cache(1)(
             lambda paths: frozenset(filter(None, map(files.name_of, paths)))
@@ -87,9 +88,7 @@ class Watch:
         """Starts `steps` afresh. The try-out ends at an import for which `stops_at` is true."""
         self.steps, self._imported, self._stops_at = [], None, stops_at
         self._expire_bytecode(self._modules)
-        with OpenedFiles(
-            {*map(self._files.path_of, self._changed), *self._folders, *self._elsewhere}
-        ) as self._opens:
+        with OpenedFiles({*self._paths, *self._folders, *self._elsewhere}) as self._opens:
             yield
             self.is_whole &= self._opens.is_whole
 
@@ -97,7 +96,7 @@ class Watch:
         return self._trace if target.provider.interpreted and not target.provider.launches else None
 
     def after_import(self, target: Target, reported: Reported) -> bool:
-        self._imported = self._footprint(target, reported)
+        self._imported = self._footprint(target, reported, is_import=True)
         return not (self._stops_at and self._stops_at(self._imported))
 
     def after_try(self, tried: Tried) -> None:
@@ -105,18 +104,22 @@ class Watch:
         footprint = self._footprint(tried.target, tried.reported) if tried.reported else None
         self.steps.append(Step(tried, footprint, self._imported if tried.target.provider.is_suite else None))
 
-    def _footprint(self, target: Target, reported: Reported) -> Footprint:
+    def _footprint(self, target: Target, reported: Reported, is_import: bool = False) -> Footprint:
         seen, name_of = self._opens.take(), self._files.name_of
-        opened = {name for name in self._changed if self._files.path_of(name) in seen} if seen else set()
+        opened = {name: seen[path] for path in seen if (name := self._paths.get(path))}
         if not self._opens.is_whole:
-            opened |= self._changed.intersection(map(name_of, reported.reads))
-        self._expire_bytecode(opened & self._modules)
+            opened = dict.fromkeys(self._changed.intersection(map(name_of, reported.reads)), 1) | opened
+        self._expire_bytecode(self._modules.intersection(opened))
         starts_programs = reported.started_programs or target.provider.launches
-        listed = {*map(os.path.realpath, reported.listed), *(seen if starts_programs else ())}
+        # A framework lists folders as it imports, and the kernel does not say who did.
+        listed = {
+            *map(os.path.realpath, reported.listed),
+            *(seen if starts_programs and not is_import else ()),
+        }
         return Footprint(
             reported,
             self._names_of(tuple(code_paths(target, reported))),
-            frozenset(opened),
+            opened,
             not self._folders.isdisjoint(listed),
             self._elsewhere.intersection([*seen, *reported.reads]),
             frozenset(self._digests(reported)),

@@ -5,10 +5,11 @@ import ctypes
 import os
 import struct
 import threading
+from collections import Counter
 from collections.abc import Collection, Iterator
 from typing import Self
 
-_IN_OPEN = 0x20
+_IN_OPEN, _IN_CLOSE = 0x20, 0x18
 _EVENT = struct.Struct("iIII")
 
 
@@ -23,7 +24,8 @@ class OpenedFiles:
         self.is_whole = self._descriptor >= 0 or not paths
         """False if an open may have gone unseen, as on a system without inotify."""
         for path in paths if self._descriptor >= 0 else ():
-            number = library.inotify_add_watch(self._descriptor, os.fsencode(path), _IN_OPEN)
+            # The kernel would merge two opens into one event, if no close came between them.
+            number = library.inotify_add_watch(self._descriptor, os.fsencode(path), _IN_OPEN | _IN_CLOSE)
             self._watched.setdefault(number, []).append(path)
             self.is_whole &= number >= 0 or not os.path.exists(path)
 
@@ -35,9 +37,9 @@ class OpenedFiles:
             # The kernel takes tens of milliseconds to close it.
             threading.Thread(target=os.close, args=[self._descriptor]).start()
 
-    def take(self) -> set[str]:
-        """The paths that were opened since this was last called."""
-        opened = set[str]()
+    def take(self) -> Counter[str]:
+        """How often each path was opened since this was last called."""
+        opened = Counter[str]()
         with contextlib.suppress(BlockingIOError):
             for number, name in self._events() if self._descriptor >= 0 else ():
                 if number < 0:  # The kernel's queue was full.

@@ -68,7 +68,7 @@ class Unjudged:
             try_again(target)
             opened = watch.take()
         found = copy.copy(reported)
-        found.modules = [*reported.modules, *(files & opened if watch.is_whole else files)]
+        found.modules = [*reported.modules, *(files & opened.keys() if watch.is_whole else files)]
         return target, found
 
     def _other_code(self, target: Target, reported: Reported) -> bool:

@@ -29,7 +29,6 @@ class Watcher:
         """`root` is the side's copy of the project, or is empty."""
         self._root = root
         self.listed: set[str] = set()
-        self.texts: set[str] = set()
         self.reads: set[str] = set()
         self.writes: set[str] = set()
         self.started_programs = False
@@ -42,10 +41,7 @@ class Watcher:
         self._resource_events += 1
         if event == "open":
             if not arguments[2] & (os.O_WRONLY | os.O_TRUNC):
-                self.reads.update(paths := _absolute_paths(arguments[:1]))
-                caller = sys._getframe().f_back
-                if not (caller and caller.f_code.co_filename.startswith("<frozen importlib")):
-                    self.texts.update(each for each in paths if each.endswith(".py"))
+                self.reads.update(_absolute_paths(arguments[:1]))
             if arguments[2] & os.O_ACCMODE != os.O_RDONLY:
                 self.writes.update(_absolute_paths(arguments[:1]))
         elif event == "os.rename":
@@ -92,7 +88,6 @@ def add_evidence(reported: Reported, watcher: Watcher | None, own_descriptors: l
         watcher.reads.clear()  # A suite's next test is judged by its own.
         reported.writes, reported.started_programs = list(watcher.writes), watcher.started_programs
         reported.listed, watcher.listed, watcher.started_programs = list(watcher.listed), set(), False
-        reported.texts, watcher.texts = list(watcher.texts), set()
     reported.reads = list(reads)
     reported.modules = (*_module_files(_module_ids()).values(), *reported.outcome.programs)
     reported.libraries = list({row[5] for row in maps if "x" in row[1]}) if maps else images or None

@@ -250,6 +250,8 @@ class Trace(Request[None]):
 
     functions: dict[tuple[str, int], int]
     """The last line of each function whose lines are wanted too, by its file and first line."""
+    modules: list[str]
+    """The files whose bytecode it must not keep, so that a child which imports one is seen to open it."""
 
 
 class Repeated(PlainData):
@@ -304,8 +306,6 @@ class Reported(PlainData):
     """For a revision: the files of its modules, its mapped code, and what it was seen to open."""
     listed: Sequence[str] = ()
     """The folders that the project's code listed."""
-    texts: Sequence[str] = ()
-    """The Python files that it read other than by importing them."""
     writes: Sequence[str] = ()
     side_writes: Sequence[str] = ()
     """Those of every watched worker of its side so far, which the runner fills in."""

@@ -6,6 +6,7 @@ import os
 import sys
 import threading
 from array import array
+from importlib.machinery import SourceFileLoader
 from types import MethodType
 
 from cyclebench import _core
@@ -41,9 +42,19 @@ class Tracer:
         self._is_displaced, self._has_forked = False, False
         self.enter("between")
         self._hook = MethodType(_core.trace_call, (self._answers, self._note))
+        self._keep_no_bytecode_of(set(request.modules))
         sys.addaudithook(self._audit)
         threading.settrace(self._hook)
         sys.settrace(self._hook)
+
+    def _keep_no_bytecode_of(self, files: set[str]) -> None:
+        keep = SourceFileLoader.set_data
+
+        def set_data(loader: SourceFileLoader, *arguments: Any, **keywords: Any) -> None:
+            if self._origin_of(loader.path)[1] not in files:
+                keep(loader, *arguments, **keywords)
+
+        SourceFileLoader.set_data = set_data  # type: ignore[method-assign, assignment]
 
     def enter(self, phase: Phase) -> None:
         """Put what runs from now on down to this phase."""
@@ -121,7 +132,7 @@ class Tracer:
                 origin = "library"
             elif is_within(path, _STANDARD):
                 origin = "tool"
-            self._origins[path] = origin, real[len(self._root) + 1 :]
+            self._origins[path] = origin, real.removeprefix(f"{self._root}/")
         return self._origins[path]
 
     def _audit(self, event: str, arguments: tuple[Any, ...]) -> None:
