@@ -18,6 +18,8 @@ _COLUMNS = ALLOCATIONS.name, ALLOCATED_BYTES.name, PEAK_BYTES.name, "held", "ris
 BLOCK_OVERHEAD_BYTES, SMALLEST_BLOCK_BYTES = 128, 16
 # The kernel's count is approximate, and over many calls a heap may gain a huge page or two.
 RISE_SLACK_BYTES, GROWTH_SLACK_BYTES = 1 << 20, 4 << 20
+# A worker also makes calls that are not timed, and a leaked block takes more room than was asked for.
+LEAK_MARGIN = 8
 
 
 def calls_for(timed_calls: int, is_judged: bool) -> int:
@@ -34,7 +36,8 @@ class _Use(NamedTuple):
     """The most resident memory that the counted blocks of a call can account for."""
     rise_bytes: float
     grown_bytes: float
-    is_leaking: bool
+    leaked_bytes: float
+    """The most that the counted blocks which earlier calls left behind can account for."""
 
 
 async def count_allocations(
@@ -62,10 +65,9 @@ async def count_allocations(
 def _holds_unseen(own: _Use, other: _Use) -> bool:
     """An allocator that keeps its pages raises the resident size only in the first calls.
 
-    So do imports and first touches of the input, which the other side has too. A leak has a notice of its own.
+    So do imports and first touches of the input, which the other side has too.
     """
-    excess_bytes = own.grown_bytes - other.grown_bytes - own.seen_bytes
-    return excess_bytes > GROWTH_SLACK_BYTES and not own.is_leaking
+    return own.grown_bytes - other.grown_bytes > own.seen_bytes + own.leaked_bytes + GROWTH_SLACK_BYTES
 
 
 async def _count(
@@ -86,9 +88,10 @@ async def _count(
         readings.events[event] = counts
     readings.held_bytes = columns["held"][1:]
     peak_bytes, blocks = (max(columns[each.name]) for each in (PEAK_BYTES, ALLOCATIONS))
+    leak_bytes = max(readings.held_bytes[-1] - readings.held_bytes[0], 0) / calls
     return _Use(
         2 * peak_bytes + BLOCK_OVERHEAD_BYTES * min(blocks, peak_bytes / SMALLEST_BLOCK_BYTES),
         min(columns["rise"][-2:]),
         allocated.grown_bytes,
-        readings.held_bytes[-1] - readings.held_bytes[0] >= SMALLEST_BLOCK_BYTES * calls,
+        LEAK_MARGIN * leak_bytes * readings.calls * len(readings.ticks),
     )
