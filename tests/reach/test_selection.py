@@ -279,3 +279,14 @@ def test_a_program_that_does_not_use_the_project_reaches_nothing(project):
     project.commit({**FUNCTIONS, "lib.py": "import os\nos.system('true')\n" + FUNCTIONS["lib.py"]})
     project.edit("lib.py", "return 1", "return 9")
     assert reached(project.discover("bench_it.py")) == {"used"}
+
+
+@pytest.mark.slow
+def test_tests_that_are_always_skipped_do_not_crowd_the_report(project):
+    tests = "import lib, pytest\ndef test_a(benchmark): benchmark(lib.used)\n@pytest.mark.skip\ndef test_b(benchmark): 0"
+    project.commit({"lib.py": FUNCTIONS["lib.py"], "test_it.py": tests})
+    project.edit("lib.py", "return 2", "return 9")
+    said = project.cli(
+        "compare", "--git", "HEAD", "--pytest", ".", "--fail-above", "2%", cwd=project.root
+    ).stdout
+    assert "reaches no benchmark, of 1" in said and "Skipped on every side: 1" in said and "n/a" not in said

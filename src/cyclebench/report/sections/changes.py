@@ -43,10 +43,12 @@ def blocks(result: Result, for_review: bool = False) -> list[Block]:
 
 def _in_terminal(result: Result) -> list[Benchmark]:
     """The benchmarks whose costs are listed. Among many, these are the ones that the table says too little about."""
+    skipped = gate.skipped_on_every_side(result)
+    listed = [each for each in result.benchmarks if each.id not in skipped]
     if len(result.comparisons) <= MAX_COSTS_IN_TERMINAL:
-        return result.benchmarks
+        return listed
     compared = {each.candidate for each in result.comparisons}
-    return [each for each in result.benchmarks if each.id not in compared or _has_more_figures(each)]
+    return [each for each in listed if each.id not in compared or _has_more_figures(each)]
 
 
 def _has_more_figures(benchmark: Benchmark) -> bool:

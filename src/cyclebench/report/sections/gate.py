@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 
-from cyclebench.analysis.gate import MAX_EXCESS, Doubts, doubts_of, may_hide_slowdown
+from cyclebench.analysis.gate import MAX_EXCESS, Doubts, doubts_of, may_hide_slowdown, was_not_judged
 from cyclebench.model import Benchmark, Comparison, Gate, Notice, Result
 from cyclebench.report.blocks import Block, Line, Tone
 from cyclebench.report.figures import MAX_SUBJECTS, MISSING, first_few
@@ -19,7 +19,7 @@ def headline(result: Result) -> Line | None:
     if gate.outcome is None:  # An older file does not say whether all was judged.
         return Line(f"{name} did not trip.") if gate.passed else Line(f"{name} failed.", "bad")
     count = f"{gate.compared} of {max(len(result.comparisons), _wanted(result))} compared"
-    if gate.not_reached and not result.benchmarks:
+    if gate.not_reached and not _wanted(result):
         count = f"the change reaches no benchmark, of {len(gate.not_reached)}, so nothing was measured"
     elif gate.not_reached:
         count += f", and {len(gate.not_reached)} more that the change does not reach"
@@ -34,8 +34,20 @@ def _wanted(result: Result) -> int:
     """The comparisons that there would be if everything had run."""
     assert result.gate
     if any(each.side for each in result.benchmarks):
-        return len({(each.id, each.size) for each in result.benchmarks}) * max(len(result.sides) - 1, 1)
+        skipped = skipped_on_every_side(result)
+        rows = {(each.id, each.size) for each in result.benchmarks if each.id not in skipped}
+        return len(rows) * max(len(result.sides) - 1, 1)
     return sum(each.id != result.benchmarks[0].id for each in result.benchmarks)
+
+
+def skipped_on_every_side(result: Result) -> set[str]:
+    """The ids of the benchmarks that ran nowhere, and that no side was expected to run."""
+    others = {
+        each.id
+        for each in result.benchmarks
+        if each.samples or not each.side or not each.has_notice("unavailable") or was_not_judged(each)
+    }
+    return {each.id for each in result.benchmarks} - others - {each.candidate for each in result.comparisons}
 
 
 def blocks(result: Result, with_rows: bool = True) -> list[Block]:
@@ -60,8 +72,11 @@ def blocks(result: Result, with_rows: bool = True) -> list[Block]:
     ]
     if gate.accepted:
         found.append(Line(f"Accepted: {first_few(gate.accepted, MAX_NAMED)}", "warn"))
-    if gate.not_compared:
-        found.append(Line(f"Not compared: {first_few(gate.not_compared, MAX_NAMED)}", "warn"))
+    skipped = skipped_on_every_side(result)
+    if not_compared := [each for each in gate.not_compared if each not in skipped]:
+        found.append(Line(f"Not compared: {first_few(not_compared, MAX_NAMED)}", "warn"))
+    if skipped:
+        found.append(Line(f"Skipped on every side: {len(skipped)}, for the reasons in the notices"))
     return [*found, *not_covered(result), *_calls(result)]
 
 
