@@ -16,6 +16,9 @@ enum { GO = 'g', STOP = 's' };
 /* With fewer loops in a batch, one more would be a large share of the CPU time that is read around it. */
 enum { MIN_RECOVERED_LOOPS = 6 };
 
+/* Warming calls that were this brief cannot have been off the CPU, so no system call is spent on asking. */
+enum { MIN_ABSENCE_US = 5 };
+
 typedef struct {
     cb_sampling *plan;
     cb_prober prober;
@@ -84,10 +87,49 @@ static int time_batch(const cb_sampling *plan, cb_lane *lane, uint64_t loops, cb
     }
 }
 
-static int run_untimed(const cb_sampling *plan, cb_lane *lane, uint64_t loops) {
-    batch unused = {0};
-    if (begin_stretch(plan, lane, loops) || time_batch(plan, lane, loops, NULL, NULL, &unused, NULL)) return -1;
-    end_stretch(lane, &unused);
+/* Calls that only warm the core or the caches. They are timed too, since a rare cost may fall in one. */
+typedef struct {
+    uint64_t loops;
+    double ticks;
+} warming;
+
+static int warm(const cb_sampling *plan, cb_lane *lane, uint64_t loops, warming *total) {
+    batch timed = {0};
+    if (begin_stretch(plan, lane, loops) || time_batch(plan, lane, loops, NULL, NULL, &timed, NULL)) return -1;
+    end_stretch(lane, &timed);
+    total->loops += loops;
+    total->ticks += timed.ticks;
+    return 0;
+}
+
+/* Adds the calls to the sample, less the time that other processes took since the three readings were made. */
+static void note_warming(sampler *self, cb_sample *sample, warming calls, uint64_t opened, int64_t cpu_ns,
+                         cb_switches earlier) {
+    double ticks_per_ns = (double)self->plan->microsecond_ticks / 1000, away = 0, waited = 0;
+    if (calls.ticks > MIN_ABSENCE_US * (double)self->plan->microsecond_ticks) {
+        double on_cpu = (double)(cb_thread_cpu_ns() - cpu_ns) * ticks_per_ns, whole = (double)(cb_now() - opened);
+        cb_switches_read(&self->switches);
+        waited = away = whole > on_cpu ? whole - on_cpu : 0;
+        if (self->switches.sleeps != earlier.sleeps)
+            waited = (double)(self->switches.waited_ns - earlier.waited_ns) * ticks_per_ns;
+    }
+    sample->warming_batches += (double)calls.loops / (double)self->plan->loops;
+    sample->warming_ticks += calls.ticks > waited ? calls.ticks - waited : 0;
+    sample->warming_cpu_ticks += calls.ticks > away ? calls.ticks - away : 0;
+}
+
+/* Now and then there is one loop more, or a cost that comes every few calls could always fall outside the samples.
+ * It is a batch of its own, since a body may need its set-up before every call. */
+static int rewarm(sampler *self, cb_sample *sample, bool one_more) {
+    cb_sampling *plan = self->plan;
+    warming calls = {0};
+    cb_switches_read(&self->switches);
+    uint64_t opened = cb_now();
+    int64_t cpu_ns = cb_thread_cpu_ns();
+    cb_switches earlier = self->switches;
+    if (warm(plan, &plan->lanes[CB_BODY], plan->rewarm_loops, &calls)) return -1;
+    if (one_more && warm(plan, &plan->lanes[CB_BODY], 1, &calls)) return -1;
+    note_warming(self, sample, calls, opened, cpu_ns, earlier);
     return 0;
 }
 
@@ -98,11 +140,12 @@ static double batch_cpu_ns(int64_t start_ns, double untimed_ns) {
 }
 
 static int warm_up(cb_sampling *plan) {
+    warming unused = {0};
     for (size_t i = 0; i < CONTROL_WARM_UPS * (plan->lane_count - 1); i++)
-        if (run_untimed(plan, &plan->lanes[1 + i % (plan->lane_count - 1)], 1)) return -1;
+        if (warm(plan, &plan->lanes[1 + i % (plan->lane_count - 1)], 1, &unused)) return -1;
     uint64_t start = cb_now();
     for (int i = 0; i < MAX_WARM_UP_BATCHES && cb_now() - start < plan->warm_up_ticks; i++)
-        if (run_untimed(plan, &plan->lanes[CB_BODY], plan->loops)) return -1;
+        if (warm(plan, &plan->lanes[CB_BODY], plan->loops, &unused)) return -1;
     return 0;
 }
 
@@ -141,14 +184,16 @@ static void note_launch(cb_sample *sample, size_t role, const cb_launch *launch)
 }
 
 /* After a system call, Zen 3 can run a native loop up to a fifth slower until its next fence. Reading the CPU clock
- * is a system call, so a short loop that needs no preparation is then run once, untimed. Now and then it is run twice,
+ * is a system call, so a short loop that needs no preparation is then run once first. Now and then it is run twice,
  * or a cost that comes every few calls could always fall outside the samples. */
-static void recover_from_system_calls(sampler *self, const cb_lane *lane) {
+static warming recover_from_system_calls(sampler *self, const cb_lane *lane) {
     const cb_sampling *plan = self->plan;
     bool is_plain = lane->native && !lane->prepare && !lane->finish && lane->stretch >= plan->loops;
-    if (!is_plain || plan->reads_usage || plan->loops < MIN_RECOVERED_LOOPS) return;
+    if (!is_plain || plan->reads_usage || plan->loops < MIN_RECOVERED_LOOPS) return (warming){0};
     self->noise = self->noise * 6364136223846793005u + 1442695040888963407u;
-    lane->native(1 + (self->noise >> 62 == 0));
+    uint64_t loops = 1 + (self->noise >> 62 == 0), start = cb_now();
+    lane->native(loops);
+    return (warming){loops, (double)(int64_t)(cb_now() - start)};
 }
 
 /* Times the body and then its controls. With `alone`, the sample has the probes and the CPU clock to itself. */
@@ -167,7 +212,7 @@ static int take_sample(sampler *self, cb_sample *sample, bool alone) {
         bool reads_usage = plan->reads_usage && role != CB_EMPTY;
         cb_usage usage = reads_usage ? cb_process_usage() : (cb_usage){0};
         int64_t cpu_ns = alone ? cb_thread_cpu_ns() : 0;
-        if (alone) recover_from_system_calls(self, lane);
+        warming recovery = alone ? recover_from_system_calls(self, lane) : (warming){0};
         cb_group *counters = role == CB_EMPTY && plan->counted_control != CB_EMPTY ? NULL : plan->counters;
         cb_observer *observer = role == CB_BODY ? plan->observer : NULL;
         if (time_batch(plan, lane, plan->loops, counters, observer, &timed, sample->counts + (role ? events : 0))) return -1;
@@ -181,6 +226,7 @@ static int take_sample(sampler *self, cb_sample *sample, bool alone) {
             sample->waited_ns = (double)(self->switches.waited_ns - earlier.waited_ns);
             sample->after = cb_probe_after(&self->prober);
             sample->cycle_ticks = cb_probe_cycle(&self->prober);
+            note_warming(self, sample, recovery, opened, cpu_ns, earlier);
         }
         end_stretch(lane, &timed);
         sample->ticks[role] = timed.ticks;
@@ -236,15 +282,13 @@ static ptrdiff_t follow_schedule(sampler *self, char *samples) {
         } else {
             start = done ? start : cb_now();
             noise = noise * 6364136223846793005u + 1442695040888963407u;
-            uint64_t loops = switched ? plan->rewarm_loops : 0;
+            char *next = samples + done * cb_sample_bytes(plan);
             size_t left = plan->max_samples - done, count = left < plan->samples_per_turn ? left : plan->samples_per_turn;
             if (plan->stir_turns && done % plan->stir_turns == 0) plan->stir(plan->heap, noise);
-            if (loops && run_untimed(plan, &plan->lanes[CB_BODY], loops)) return -1;
-            /* Now and then one loop more, or a cost that comes every few calls could always fall outside the samples.
-             * It is a batch of its own, since a body may need its set-up before every call. */
-            if (loops && noise >> 61 == 0 && run_untimed(plan, &plan->lanes[CB_BODY], 1)) return -1;
+            bool is_cold = plan->rewarm_loops && count && (switched || !done);
+            if (is_cold && rewarm(self, (cb_sample *)next, noise >> 61 == 0)) return -1;
             if (plan->observer) plan->observer->begin_turn();
-            int failed = take_turn(self, samples + done * cb_sample_bytes(plan), count);
+            int failed = take_turn(self, next, count);
             if (plan->observer) plan->observer->end_turn();
             if (failed || plan->interrupted()) return -1;
             done += count;

@@ -42,6 +42,7 @@ typedef struct {
     double spin_ticks, interrupted_ticks;
     cb_probe before, after;
     double cycle_ticks;
+    double warming_batches, warming_ticks, warming_cpu_ticks; /* the calls since the last sample that are in none */
     double process_ns[CB_OVERHEAD + 1], system_ns[CB_OVERHEAD + 1], peak_bytes; /* with `reads_usage` */
     double counts[];
 } cb_sample;
@@ -56,7 +57,7 @@ typedef struct {
     cb_lane lanes[CB_LANES];
     size_t lane_count, counted_control;
     uint64_t loops;        /* in a batch */
-    uint64_t rewarm_loops; /* untimed, after another side has had the CPU */
+    uint64_t rewarm_loops; /* before a turn, if another side has had the CPU */
     uint64_t warm_up_ticks, limit_ticks;
     uint64_t spin_ticks, microsecond_ticks; /* for `watch_interrupts`, after each sample */
 

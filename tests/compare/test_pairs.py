@@ -6,6 +6,7 @@ import pytest
 from helpers import codes, only
 
 import cyclebench as cb
+from cyclebench.analysis.raw_samples import COLUMNS
 from cyclebench.targets.bodies import Body
 from cyclebench.worker.commands import Commands
 from cyclebench.worker.messages import Channel, Sample
@@ -161,3 +162,18 @@ def test_no_untimed_batch_is_longer_than_a_timed_one():
     commands.sample(Sample(bytes([1, 0] * 100), 2, 1, 99, rewarm_loops=1))
     os.close(read), os.close(write)
     assert len(batches) > 2 * 99 and set(batches) == {1}
+
+
+def test_the_core_times_warming_calls_and_tells_their_sleep_from_their_work():
+    (read, write), hz = os.pipe(), cb.timebase().hz
+    os.write(write, b"g" * 6)
+    commands = Commands(bytearray(16), Channel(0, -1, -1, -1, read, None), hand_to=(write, write))
+    commands.body = Body({"body": (lambda loops: [time.sleep(0.005) for _ in loops], range)})
+    request = Sample(bytes([1, 0] * 4), 2, 2, 3, rewarm_loops=1, microsecond_ticks=round(hz / 1e6))
+    table = memoryview(commands.sample(request).rows).cast("d")
+    os.close(read), os.close(write)
+    batches, ticks, cpu_ticks = (
+        table[COLUMNS.index(f"warming_{name}") :: len(COLUMNS)] for name in ("batches", "ticks", "cpu_ticks")
+    )
+    assert len(batches) == 3 and set(batches) <= {0.5, 1.0}
+    assert max(ticks) / hz > 0.004 > min(cpu_ticks) / hz

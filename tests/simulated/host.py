@@ -44,6 +44,8 @@ class Body:
     """Untimed, before each call."""
     cold_calls: int = 0
     """So many calls in each process cost three times as much."""
+    cold_cycles: float = 0.0
+    """The first call after another side's turn costs this much more."""
     growth: float = 0.0
     """The cycles that each call adds to the next."""
     load_s: float = 0.0
@@ -245,7 +247,8 @@ class SimulatedWorkers:
             self.calls[side] += int(batches) * request.loops
         owners = np.repeat(np.frombuffer(any_request.schedule, np.uint8)[sides:], per_turn)
         switched = np.diff(owners, prepend=any_request.schedule[sides - 1]) != 0
-        cycles, untimed, ends = np.zeros(len(owners)), np.zeros(len(owners)), {}
+        switched[0] = True
+        (cycles, warming, warming_batches, set_up), ends = np.zeros((4, len(owners))), {}
         for side, request in requests.items():
             own = owners == side
             rewarm = (
@@ -261,17 +264,20 @@ class SimulatedWorkers:
             )
             if side in self.commands:
                 cycles[own] *= self._biases(own.sum())
-            untimed[own] = (
-                rewarm * self.cycles[side] + (rewarm + request.loops) * self.bodies[side].set_up_s * 3e9
-            )
+            first = ends[side] - request.loops - rewarm
+            warming[own] = self._cycles(side, first, rewarm) + LOOP_CYCLES * rewarm
+            cold = switched[own] * (sides > 1) * self.bodies[side].cold_cycles
+            warming[own] += cold * (rewarm > 0)
+            cycles[own] += cold * (rewarm == 0)
+            warming_batches[own] = rewarm / request.loops
+            set_up[own] = (rewarm + request.loops) * self.bodies[side].set_up_s * 3e9
         effects = effects_of(host.noise, random, self.ready_s, cycles, self.process)
         for side in requests:
             if not self.bodies[side].feels_sibling:
                 effects.slowdown[owners == side] = 1
         on_cpu_s = cycles * effects.slowdown / effects.ghz / 1e9
-        between_s = (
-            untimed * effects.slowdown / effects.ghz / 1e9 + PROBES_S / per_turn + any_request.spin_ticks / HZ
-        )
+        warming_s, set_up_s = (each * effects.slowdown / effects.ghz / 1e9 for each in (warming, set_up))
+        between_s = warming_s + set_up_s + PROBES_S / per_turn + any_request.spin_ticks / HZ
         elapsed_s = np.cumsum(on_cpu_s + effects.lost_s + between_s)
         rounds = (
             np.searchsorted(elapsed_s[sides * per_turn - 1 :: sides * per_turn], any_request.limit_ticks / HZ)
@@ -289,11 +295,18 @@ class SimulatedWorkers:
                 int(self.bodies[side].others_share * on_cpu_s[own].sum() * 1e9),
                 False,
                 False,
-                self._rows(request, on_cpu_s[own], [each[own] for each in effects], side in self.commands),
+                self._rows(
+                    request,
+                    on_cpu_s[own],
+                    [each[own] for each in effects],
+                    (warming_batches[own], warming_s[own]),
+                    side in self.commands,
+                ),
             )
         return replies
 
-    def _rows(self, request, on_cpu_s, effects, is_command):
+    def _rows(self, request, on_cpu_s, effects, warming, is_command):
+        warming_batches, warming_s = warming
         ghz, _, canary_before, canary_after, lost_s = effects
         noise, random, ticks_per_cycle = self.host.noise, self.host.random, HZ / ghz / 1e9
 
@@ -317,6 +330,9 @@ class SimulatedWorkers:
             "canary_before": canary_before * ticks_per_cycle,
             "canary_after": canary_after * ticks_per_cycle,
             "cycle_ticks": ticks_per_cycle,
+            "warming_batches": warming_batches,
+            "warming_ticks": warming_s * HZ,
+            "warming_cpu_ticks": warming_s * HZ,
         }
         if is_command:
             columns |= {"process_ns": on_cpu_s * 1e9, "slept": 1, "peak_bytes": 1 << 20}

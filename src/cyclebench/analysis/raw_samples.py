@@ -30,6 +30,7 @@ COLUMNS = (
         "canary_after",
         "cycle_ticks",
     ),
+    *("warming_batches", "warming_ticks", "warming_cpu_ticks"),
     *(
         USAGE_COLUMNS := (
             "process_ns",
@@ -124,6 +125,11 @@ class Readings(Struct, kw_only=True, omit_defaults=True):
     canary_after: list[float] = []
     cycle_ticks: list[float] = []
     """By a chain of additions, after the sample."""
+    warming_batches: list[float] = []
+    """The calls that only warmed the core or the caches for the sample, as a share of a batch."""
+    warming_ticks: list[float] = []
+    warming_cpu_ticks: list[float] = []
+    """What those took with their sleep, and without it. Neither has the time that other processes took."""
     process_ns: list[float] = []
     """The CPU time of every thread and child. Negative where that is not the time of what was measured."""
     overhead_process_ns: list[float] = []

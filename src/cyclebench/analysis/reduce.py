@@ -15,6 +15,7 @@ from cyclebench.analysis.pairs import STORED_BLOCKS, block_sums, pair_of, typica
 from cyclebench.analysis.per_call import Costs, net_counts, per_call
 from cyclebench.analysis.raw_samples import RawSamples, Readings
 from cyclebench.analysis.summary import FirstCall, HostLoss, Level, Pair, Part, Summary
+from cyclebench.analysis.warming import series_with_warming
 from cyclebench.model import Samples
 from cyclebench.model.metrics import VALUE
 from cyclebench.stats.location import mean, median, midmean, quantile
@@ -81,11 +82,8 @@ def _of_value(readings: Readings, baseline: Readings | None) -> Summary:
 
 def _series(raw: RawSamples, costs: Costs, start: int) -> dict[str, list[float]]:
     """The values whose mean is wanted. For single calls, the time leaves out other processes, as a mean's must."""
-    found = {
-        "ns": costs.own_ns[start:],
-        "estimated": costs.estimated[start:],
-        "counted": costs.counted[start:],
-    }
+    timed = series_with_warming(costs, raw.calibration.ns_per_tick)
+    found = {name: values[start:] for name, values in timed.items()}
     if counts := costs.readings.events.get(raw.criteria.metric.name):
         found[raw.criteria.metric.name] = net_counts(counts, costs.readings.calls)
     return {name: values for name, values in found.items() if values}
@@ -102,7 +100,7 @@ def _of_samples(raw: RawSamples, costs: Costs, series: Mapping[str, list[float]]
         quiet_canary = median(costs.canary[at] for at in clean) if clean else math.inf
         very_slow_excess = select.very_slow_excess(costs, steady, _limit(raw, costs))
         if clean and not raw.latency:
-            levels = {name: _level([values[at] for at in clean]) for name, values in costs.timed.items()}
+            levels = {name: _level([series[name][at - start] for at in clean]) for name in costs.timed}
             quiet = Part(len(clean), levels)
             kept = clean if len(raw.sides) == 1 else kept
     stored, stored_cycles = _stored(raw, costs, kept)

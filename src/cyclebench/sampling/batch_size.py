@@ -110,9 +110,9 @@ def batch_sizes(surveys: Mapping[int, Survey], target_ns: float, held: bool, lat
 
 
 async def with_rewarming(group: WorkerGroup, sizes: BatchSizes, surveys: Mapping[int, Survey]) -> BatchSizes:
-    """Give a side with long calls an untimed call before each turn, but only if it is clearly slower without one.
+    """Give a side with long calls a warming call before each turn, but only if it is clearly slower without one.
 
-    Such calls take much of its time, and a rare cost that falls in one of them is not seen.
+    Such calls take much of its time.
     """
     doubtful = [
         side

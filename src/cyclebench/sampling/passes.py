@@ -165,9 +165,16 @@ async def count_events(
         samples = (
             timed if is_judged else max(min(timed, EVENT_SAMPLES), math.ceil(timed / 2 / len(passes.events)))
         )
-        for side, taken in (
-            await group.sample(sizes, samples, counters=list(events.values()), counts_events=True)
-        ).items():
+        # An exact count needs no warming calls, which are not counted. A turn of two samples has none of its own.
+        counts_every_call = is_judged and measurement.raw.criteria.metric.exact
+        counted = await group.sample(
+            sizes._replace(rewarm_loops={}) if counts_every_call else sizes,
+            samples,
+            per_turn=2 if counts_every_call else 1,
+            counters=list(events.values()),
+            counts_events=True,
+        )
+        for side, taken in counted.items():
             readings[side].events |= dict(zip(events, taken.counts, strict=False))
     if passes.allocations:
         timed_calls = timed * min(sizes.loops.values())

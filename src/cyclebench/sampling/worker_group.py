@@ -74,7 +74,7 @@ class BatchSizes(NamedTuple):
     round_s: float = 0.0
     """For a sample of each side."""
     rewarm_loops: Mapping[int, int] = {}
-    """Untimed, after another side has had the caches."""
+    """Before a turn, if another side has had the caches."""
     held: bool = False
     """Whether each side is stopped between its turns, because one has threads or children."""
 
@@ -283,7 +283,7 @@ class WorkerGroup:
                     break
                 count = min(each_turn, samples - at // len(sides) * each_turn)
                 self.workers.hold_all_but(side)
-                warm_s = warm_up_s if at < len(sides) else 1e-6 if side in sizes.rewarm_loops else 0.0
+                warm_s = warm_up_s if at < len(sides) else 0.0
                 alone = request(side, bytes([side]) * (1 + math.ceil(count / per_turn)), count, warm_s)
                 replies[side].append((await self._take_turns({side: alone}, sizes))[side])
             self.workers.hold_all_but(None)
