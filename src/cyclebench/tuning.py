@@ -43,8 +43,9 @@ UNSEEN_INTERRUPT_SHARE = 0.02
 more than the loop, since it ran 19% slower for a whole sample after the kernel had run."""
 INTERRUPT_COUNT_SHARE = 0.05
 """The same for an event that is counted in the kernel too. Under QEMU they added 3% to a loop's instructions."""
-INTERRUPTED_SAMPLE_NS = 400_000
-"""A sample this long seldom escapes them. Zen 3 slowed 11% of the samples of 30 us."""
+OFTEN_INTERRUPTED_NS, MOSTLY_INTERRUPTED_NS = (50_000, 100_000), (200_000, 300_000)
+"""The lengths between which a quarter of the samples come to meet one, and three quarters. On Zen 3, 21% of the
+stretches of 60 us did, 29% of 90 us, 53% of 180 us and 78% of 300 us."""
 HIDDEN_BURST_SHARE = 0.08
 """A sibling's bursts that fall between two clean canaries, if the core is always busy. On Skylake, busy for 85% of
 samples, they added 4 to 6% to a Python loop; on Zen 5, busy for 20 to 90%, up to 4%."""

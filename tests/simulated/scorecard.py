@@ -69,6 +69,7 @@ ROWS = {
     "run: every 10th, Skylake": partial(figures, Body(150_000, 10, 300_000), SKYLAKE),
     "run: every 2,000th, Zen 3": partial(figures, Body(3200, 2000, 1_280_000), KINDS["zen 3"]),
     "run: every 2,000th, Skylake": partial(figures, Body(3200, 2000, 6_400_000), SKYLAKE),
+    "run: loop, Zen 3": partial(figures, LOOP, KINDS["zen 3"]),
     "run: loop, Skylake": partial(figures, LOOP, SKYLAKE),
     "run: loop, rare quiet moments": partial(figures, Body(60_000), Noise(busy_share=0.97, busy_spell_s=0.3)),
     "run: loop, slow start": partial(figures, LOOP, Noise(slow_start_s=0.009)),

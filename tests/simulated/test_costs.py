@@ -34,6 +34,14 @@ def test_a_uniform_chain_is_not_charged_for_the_hosts_interruptions(noise):
     assert not any("uneven" in codes(each) for each in found)
 
 
+@pytest.mark.parametrize(("cycles", "widest"), [(300_000, 0.03), (570_000, 0.04), (800_000, 0.06)])
+def test_the_interval_allows_for_what_a_long_call_loses_beyond_the_idle_loop(cycles, widest):
+    """The recorded chain lost 2.7% and the idle loop 1.1%. A body whose calls vary by the rest gives the same samples."""
+    found = [run(Body(cycles), KINDS["zen 3"], seed)[0].cycles for seed in range(10)]
+    assert sum(each.low <= cycles <= each.high for each in found) >= 9
+    assert median(each.high - each.low for each in found) < widest * cycles
+
+
 @pytest.mark.parametrize(
     "body", [Body(570_000, 10, 570_000), Body(3200, 2000, 1_280_000)], ids=["every 10th", "every 2,000th"]
 )

@@ -45,8 +45,9 @@ def biases_of(raw: RawSamples, side: int, series: str, cost: Cost) -> list[Bias]
         workers = counted_workers(summaries, limit)
         levels = [each.quiet.levels[series] for each in workers]
         lift = median(min(each.lift / each.typical, 1) if each.typical > 0 else 0.0 for each in levels)
+        loss = typical_loss(workers, series, cost.counted_share)
         found += [
-            Bias("interrupts", min(abs(cost.excess), cost.host_share) + typical_loss(workers) + lift),
+            Bias("interrupts", min(abs(cost.excess), cost.host_share) + loss + lift),
             Bias("rare-calls", min(max(-cost.unexplained, 0), 1), max(cost.unexplained, 0)),
         ]
     if series == "estimated":

@@ -146,16 +146,26 @@ def _without_host(summary: Summary, series: str, sees_host: bool) -> tuple[float
     return level.typical / (1 + loss.typical), level.mean / (1 + loss.mean)
 
 
-def typical_loss(summaries: Sequence[Summary]) -> float:
-    """The share that interruptions may add to the typical sample. A long one loses more than the idle loop shows."""
+def typical_loss(summaries: Sequence[Summary], series: str, counted_share: float) -> float:
+    """The share that interruptions may add to a figure through its typical sample, if samples are long.
+
+    `counted_share` of the figure is the mean, whose doubt is `host_share` instead.
+    """
     sample_ns = median(each.whole.levels["ns"].typical * each.calls for each in summaries)
-    # The middle half leaves out the interrupted samples for as long as they are few.
-    exposure = _ramp(2 * sample_ns / tuning.INTERRUPTED_SAMPLE_NS)
-    if not (losses := [each.host_loss for each in summaries if each.host_loss]):
-        return exposure * tuning.INTERRUPT_SHARE
-    # A host that seldom interrupts the idle loop seldom interrupts the body.
-    unseen = min(tuning.UNSEEN_INTERRUPT_SHARE, 2 * mean([each.mean for each in losses]))
-    return max(mean([each.typical for each in losses]), exposure * unseen)
+    seen, most = 0.0, tuning.INTERRUPT_SHARE
+    if losses := [each.host_loss for each in summaries if each.host_loss]:
+        seen, idle = mean([each.typical for each in losses]), mean([each.mean for each in losses])
+        # A host that seldom interrupts the idle loop seldom interrupts the body.
+        most = idle - seen + min(tuning.UNSEEN_INTERRUPT_SHARE, 2 * idle)
+    # The middle half leaves out the interrupted samples while they are under a quarter of all. Until they are three
+    # quarters, the lower quartile has none, so it shows how much they can have added. After that, nothing does.
+    levels = [each.quiet.levels[series] for each in summaries]
+    shown = median(each.above_quartile / each.typical if each.typical > 0 else 0.0 for each in levels)
+    often, mostly = (
+        _ramp(1 + (sample_ns - start) / (end - start))
+        for start, end in (tuning.OFTEN_INTERRUPTED_NS, tuning.MOSTLY_INTERRUPTED_NS)
+    )
+    return max(seen, (1 - counted_share) * max(often * min(shown, most), mostly * most))
 
 
 def mean_figure(

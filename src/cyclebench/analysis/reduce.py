@@ -135,7 +135,8 @@ def _level(values: Sequence[float]) -> Level:
     lower, upper = quantile(ordered, 0.25), quantile(ordered, 0.75)
     # The slow samples are those beyond Tukey's fence.
     slow_share = 1 - bisect.bisect(ordered, upper + 1.5 * (upper - lower)) / len(ordered)
-    return Level(mean(values), midmean(ordered), variance(sums) / size, slow_share * (upper - lower))
+    typical = midmean(ordered)
+    return Level(mean(values), typical, variance(sums) / size, slow_share * (upper - lower), typical - lower)
 
 
 def _with_medians(costs: Costs, levels: Mapping[str, Level]) -> dict[str, Level]:

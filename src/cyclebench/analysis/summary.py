@@ -16,6 +16,8 @@ class Level(NamedTuple):
     """The variance that one sample gives the mean."""
     lift: float = 0.0
     """How far the slow samples may have raised `typical`, by moving the middle half up through the others."""
+    above_quartile: float = 0.0
+    """How far `typical` lies above the lower quartile."""
 
 
 class Part(NamedTuple):
