@@ -70,10 +70,11 @@ def test_a_slowdown_fails_and_a_comment_passes(repo, venv, name, way):
 @pytest.mark.parametrize("way", ["editable", "plain"])
 def test_only_a_changed_input_is_built_and_only_once(repo, venv, compiler, way):
     variables, compiled = compiler
-    repo.commit({**PACKAGE, "README.md": "", "tests/test_other.py": ""})
+    repo.commit({**PACKAGE, "README.md": "", "tests/test_other.py": "", "pkg/more/_inner.py": ""})
     venv.install(way, repo.root)
     doubled = {"pkg/__init__.py": PACKAGE["pkg/__init__.py"].replace("1 *", "2 *")}
     repo.write({**doubled, "README.md": "Words", "tests/test_other.py": "x = 1", "result.json": "{}"})
+    repo.write({"pkg/more/_inner.py": "x = 1"})  # It has the name of the extension, in another package.
     assert (turns(venv, repo, env=variables), compiled()) == ([20000, 40000], 0)
     repo.write(TRIPLED)
     assert (turns(venv, repo, env=variables), compiled()) == ([20000, 120000], 2)

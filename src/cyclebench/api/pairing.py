@@ -15,7 +15,7 @@ from cyclebench.sides.rows import Finder, Missing, Row
 from cyclebench.sides.shadowing import check_not_hidden
 from cyclebench.sides.shared_files import shared_file
 from cyclebench.sides.side import Side
-from cyclebench.targets.target import Target
+from cyclebench.targets.target import Target, importing_only
 from cyclebench.worker.messages import Reported
 
 
@@ -185,12 +185,9 @@ class Pairing:
 
 def _runnable(rows: Sequence[Row], side: int) -> dict[int, Target]:
     """A side's targets that may run, by their rows."""
-    cells = (row.cells[side] for row in rows)
-    return {
-        at: each
-        for at, each in enumerate(cells)
-        if isinstance(each, Target) and not (each.error or each.absent)
-    }
+    cells = enumerate(row.cells[side] for row in rows)
+    found = {at: each for at, each in cells if isinstance(each, Target) and not (each.error or each.absent)}
+    return dict(zip(found, importing_only(list(found.values())), strict=True))
 
 
 def _without_root(side: Side, tried: Mapping[int, Tried]) -> dict[int, Tried]:

@@ -52,9 +52,11 @@ class BuildInputs:
             ):
                 yield name  # An untracked file that nothing names is most often a saved result.
         if python_files:
-            made = {stem_of(name) for name in (*build.products, *extension_modules(self._checkout.ignored))}
+            # A product whose package has no known place in the project may come from any file of its name.
+            places = (build.place_of(name) or os.path.basename(name) for name in build.products)
+            made = set(map(_module_of, (*places, *extension_modules(self._checkout.ignored))))
             scripts = self._scripts_of(build)
-            yield from (name for name in python_files if stem_of(name) in made or name in scripts)
+            yield from (name for name in python_files if name in scripts or _is_made_into(name, made))
 
     def _scripts_of(self, build: Build) -> set[str]:
         """The Python files that a build may run: those that its own files name, and those that they import."""
@@ -113,3 +115,14 @@ class BuildInputs:
 
 def _is_build_file(name: str) -> bool:
     return os.path.basename(name) in _BUILD_FILES or name.endswith((".cmake", ".mk"))
+
+
+def _module_of(name: str) -> str:
+    """A file's path without its suffixes, after a slash."""
+    return f"/{os.path.join(os.path.dirname(name), stem_of(name))}"
+
+
+def _is_made_into(source: str, modules: Iterable[str]) -> bool:
+    """True if one of these modules may be compiled from a Python file. Either path may have more folders above it."""
+    own = _module_of(source)
+    return any(own.endswith(each) or each.endswith(own) for each in modules)

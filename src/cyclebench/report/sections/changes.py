@@ -90,9 +90,9 @@ def _described(side: SideDescription, sides: Sequence[SideDescription]) -> str:
     if side.commit and not side.commit.startswith(side.name):
         commit = side.commit[:10]
         facts.append(f"{commit} with uncommitted changes" if side.uncommitted else commit)
-    if side.python and len({each.python for each in sides}) > 1:
+    if side.python and len({each.python for each in sides if each.python}) > 1:
         facts.append(side.python)
-    if side.compiler and len({(each.compiler, *each.flags) for each in sides}) > 1:
+    if side.compiler and len({(each.compiler, *each.flags) for each in sides if each.compiler}) > 1:
         facts.append(f"{side.compiler} with {shlex.join(side.flags)}" if side.flags else side.compiler)
     unlike = [
         f"{name} {version}"
