@@ -15,7 +15,7 @@ from compare.projects import (
     setuptools,
     slower,
 )
-from compare.repos import ratio
+from compare.repos import ratio, voided
 
 pytestmark = pytest.mark.slow
 
@@ -35,7 +35,8 @@ TRIPLED = {"inner.c": INNER.replace(TURNS, "60000")}
 
 def turns(venv, repo, *arguments, status=1, **more):
     """What each side counts."""
-    document = venv.gate(repo, "--asv", "b", *arguments, status=status, limit="2%", **more)
+    every = [] if status else ["--all"]
+    document = venv.gate(repo, "--asv", "b", *arguments, *every, status=status, limit="2%", **more)
     return [each["counters"]["value"]["value"] for each in document["benchmarks"]]
 
 
@@ -281,3 +282,36 @@ def test_a_pyx_that_is_built_into_the_home_folder(repo, venv, tmp_path):
     venv.run("env", f"HOME={home}", venv.python, "-B", "-c", "import b", cwd=repo.root)
     repo.write({"pkg.pyx": "def work(): return 10**12"})
     assert turns(venv, repo, env={"HOME": str(home)}) == [sum(range(20000)), 10**12]
+
+
+OPTIONAL = {
+    **PACKAGE,
+    "setup.py": PACKAGE["setup.py"].replace("['inner.c']", "['inner.c'], optional=True"),
+    "pkg/__init__.py": "try:\n    from pkg._inner import work\nexcept ImportError:\n    work = lambda: 99999\n",
+}
+
+
+@pytest.mark.parametrize("way", ["editable", "plain"])
+def test_an_optional_extension_that_no_longer_compiles(repo, venv, way):
+    repo.commit(OPTIONAL)
+    venv.install(way, repo.root)
+    repo.write({"inner.c": "#error it is broken"})
+    assert turns(venv, repo) == [20000, 99999]
+
+
+def test_an_optional_extension_that_compiles_on_neither_side(repo, venv, tmp_path):
+    start = f'#include "{tmp_path}/outside.h"\n'
+    repo.commit({**OPTIONAL, "inner.c": start + INNER})
+    repo.write({"inner.c": start + TRIPLED["inner.c"]})
+    assert "neither side's build made" in voided(venv.gate(repo, "--asv", "b", status=3))
+    (tmp_path / "outside.h").touch()
+    assert turns(venv, repo) == [20000, 60000]
+
+
+def test_a_build_that_is_older_than_its_sources_is_made_again(repo, venv):
+    repo.commit(PACKAGE)
+    repo.write(TRIPLED)
+    venv.install("editable", repo.root)
+    repo.git("checkout", ".")
+    repo.write({"pkg/__init__.py": PACKAGE["pkg/__init__.py"].replace("1 *", "2 *")})
+    assert turns(venv, repo) == [20000, 40000]

@@ -34,6 +34,9 @@ class SideFiles:
     def path_of(self, name: str) -> str:
         return self.scratch + name if name.startswith("/") else f"{self.root}/{name}"
 
+    def has(self, name: str) -> bool:
+        return os.path.lexists(self.path_of(name))
+
     def read(self, name: str) -> bytes | None:
         path = Path(self.path_of(name))
         return path.read_bytes() if path.is_file() else None

@@ -123,7 +123,7 @@ class Evidence:
         clear = self._not_reached(contact, change.new, new_steps, optional) if self._may_leave_out() else {}
 
         # With the same Python and no file removed, the baseline can do nothing that the later side did not.
-        may_differ = bool(change.modules) or not change.added_or_removed <= change.new.tracked.keys()
+        may_differ = bool(change.modules) or not all(map(change.new.has, change.files))
         proven = {
             each
             for each, step in clear.items()

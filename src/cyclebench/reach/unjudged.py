@@ -93,6 +93,8 @@ class Unjudged:
 
     def _unbuilt(self, target: Target, reported: Reported) -> Iterator[Notice]:
         """About a binary that neither side has built, though its sources may have changed."""
+        if self._uncompiled_source and self._other_code(target, reported):
+            yield notices.not_compiled(self._uncompiled_source)
         if not (self._unbuilt_input or self._sources_by_word):
             return
         paths = set(map(self._real, (*reported.modules, *(reported.libraries or ()))))
@@ -111,6 +113,10 @@ class Unjudged:
             if source and not is_system and not is_within(path, self._change.new.scratch):
                 yield notices.one_build(os.path.basename(path), source)
                 return
+
+    @functools.cached_property
+    def _uncompiled_source(self) -> str | None:
+        return self._workspace.installer.uncompiled_source(self._change.files & self._change.tracked)
 
     @functools.cached_property
     def _unbuilt_input(self) -> str | None:

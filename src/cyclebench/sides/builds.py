@@ -8,7 +8,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from cyclebench.sides.file_kinds import stem_of
+from cyclebench.sides.file_kinds import is_library, stem_of
 from cyclebench.sides.trees import Tree, is_free
 
 MAX_VOTERS = 40
@@ -19,6 +19,10 @@ class Build(NamedTuple):
     """For each top-level package or module that is a copy, the project's folder or file that it is a copy of."""
     products: dict[str, Path]
     """The other files, by their paths from site-packages."""
+
+    @property
+    def has_binaries(self) -> bool:
+        return any(map(is_library, self.products))
 
     def place_of(self, installed: str) -> str | None:
         """The name in the project that an installed file has, or would have beside its package's sources."""
@@ -100,6 +104,14 @@ def place_products(build: Build, tree: Tree, is_new: bool) -> None:
         has_package = place and (tree.root / build.copied[name.partition("/")[0]]).is_dir()
         if place and has_package and (is_new or is_free(tree, place)):
             _copy(path, tree.root / place, is_new)
+
+
+def remove_earlier_builds(build: Build, tree: Tree) -> None:
+    """Remove from a tree the checkout's own builds of the extension modules that `build` has made."""
+    made = [name for name in build.products if name.endswith(".so")]
+    for old in (each for each in tree.checkout.ignored if each.endswith(".so")):
+        if any(_is_same_module(old, name, build.place_of(name)) for name in made):
+            (tree.root / old).unlink(missing_ok=True)
 
 
 def _is_same_module(name: str, installed: str, place: str | None) -> bool:

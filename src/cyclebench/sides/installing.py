@@ -3,11 +3,18 @@
 import os
 import re
 import shutil
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from pathlib import Path
 
 from cyclebench.sides.build_inputs import BuildInputs
-from cyclebench.sides.builds import Build, is_out_of_date, link_build, place_products, split_install
+from cyclebench.sides.builds import (
+    Build,
+    is_out_of_date,
+    link_build,
+    place_products,
+    remove_earlier_builds,
+    split_install,
+)
 from cyclebench.sides.checkout import differing
 from cyclebench.sides.copies import Copier, Copy, run_at_roots
 from cyclebench.sides.distributions import (
@@ -18,7 +25,7 @@ from cyclebench.sides.distributions import (
     project_folder_of,
     project_text,
 )
-from cyclebench.sides.file_kinds import is_compiled_source, stem_of
+from cyclebench.sides.file_kinds import is_compiled_source, is_library, stem_of
 from cyclebench.sides.layers import code_lines, write_script
 from cyclebench.sides.trees import add_ignored
 from cyclebench.sides.variables import moved_command, moved_text
@@ -31,6 +38,7 @@ for _value in list(globals().values()):
 """
 _COMPILING_FILES = ("setup.py", "CMakeLists.txt", "meson.build", "Cargo.toml")
 _COMPILING_SETTINGS = re.compile(r"ext-modules|hooks|\.py\b")
+_EXTENSION_SETTINGS = re.compile(r"ext[-_]modules|rust_extensions|cffi_modules")
 
 
 class Installer:
@@ -47,6 +55,8 @@ class Installer:
         """The user's own install of each distribution, by its folder."""
         self.built: set[str] = set()
         """The folders of the distributions that each side has a build of."""
+        self._compiled: dict[str, list[Build]] = {}
+        """For each of those, the builds that have made a binary."""
 
     @property
     def has_built(self) -> bool:
@@ -62,25 +72,51 @@ class Installer:
         trees = [each.tree for each in copies]
         for source, each in self._distributions.items():
             existing = self.existing[source] = split_install(each.files, trees)
-            if not self.has_command and (
-                any(is_out_of_date(existing, tree) for tree in trees) or self._depends_on(changed, each)
-            ):
+            is_stale = any(is_out_of_date(existing, tree) for tree in trees) or self._is_older_than_sources(
+                each
+            )
+            if not self.has_command and (is_stale or self._depends_on(changed, each)):
                 self.built.add(source)
+
+    def _own(self, names: Iterable[str], source: str) -> list[str]:
+        """Those of the checkout's files that belong to one distribution."""
+        return [each for each in names if project_folder_of(each, self._checkout) == source]
+
+    def _is_older_than_sources(self, distribution: Distribution) -> bool:
+        """True if the user's build may be of other code than the checkout has, as after a pull or a change of branch."""
+        checkout, source = self._checkout, distribution.source
+        binaries = [path for name, path in self.existing[source].products.items() if is_library(name)]
+        binaries += [checkout.root / each for each in self._own(extension_modules(checkout.ignored), source)]
+        if not binaries:
+            return False
+        built_ns = max(each.lstat().st_mtime_ns for each in binaries)
+        sources = (
+            each for each in checkout.files if is_compiled_source(each) or each.endswith(_COMPILING_FILES)
+        )
+        return bool(
+            self._own(
+                (each for each in sources if (checkout.root / each).lstat().st_mtime_ns > built_ns), source
+            )
+        )
+
+    def uncompiled_source(self, changed: Iterable[str]) -> str | None:
+        """One of these files, if it is the source of an optional extension that no side's build has made."""
+        for source in self.built - self._compiled.keys():
+            if self._declares_extension(source):
+                for name in self._own(sorted(filter(is_compiled_source, changed)), source):
+                    return name
+        return None
+
+    def _declares_extension(self, source: str) -> bool:
+        return bool(_EXTENSION_SETTINGS.search(project_text(source, self._checkout)))
 
     def _depends_on(self, changed: Collection[str], distribution: Distribution) -> bool:
         checkout, source = self._checkout, distribution.source
         existing, in_place = self.existing[source], extension_modules(checkout.ignored + checkout.build_files)
-        if (
-            existing.products
-            or distribution.programs
-            or any(project_folder_of(name, checkout) == source for name in in_place)
-        ):
+        if existing.products or distribution.programs or self._own(in_place, source):
             return any(self._inputs.among(changed, existing))
         # Nothing of it has been built, as when its extension is optional, or new.
-        sources = (name for name in changed if is_compiled_source(name))
-        return self._may_compile(source) and any(
-            project_folder_of(name, checkout) == source for name in sources
-        )
+        return self._may_compile(source) and bool(self._own(filter(is_compiled_source, changed), source))
 
     def _may_compile(self, source: str) -> bool:
         if any(os.path.join(source, name) in self._checkout.files for name in _COMPILING_FILES):
@@ -121,7 +157,9 @@ class Installer:
         from cyclebench.sides.back_ends import build_distributions
         from cyclebench.sides.kept_builds import KeptBuilds
 
-        kept = KeptBuilds(source, self._checkout, self._copier.environment, self._inputs)
+        kept = KeptBuilds(
+            source, self._checkout, self._copier.environment, self._inputs, self._declares_extension(source)
+        )
         builds = [kept.find(each.tree) for each in copies]
         while lacking := [at for at, build in enumerate(builds) if not build]:
             last = copies[lacking[-1]].tree
@@ -141,8 +179,13 @@ class Installer:
                 builds[at] = kept.keep(folder, workshop.tree)
                 shutil.rmtree(workshop.project.scratch, ignore_errors=True)
             builds = [build or kept.find(copy.tree) for build, copy in zip(builds, copies, strict=True)]
+        if compiled := [each for each in builds if each and each.has_binaries]:
+            self._compiled.setdefault(source, []).extend(compiled)
         for build, copy in zip(builds, copies, strict=True):
             assert build
+            # A side whose build lacks a module must not load the user's earlier build of it.
+            for other in self._compiled.get(source, ()):
+                remove_earlier_builds(other, copy.tree)
             self._link(source, build, copy)
 
     def _link(self, source: str, build: Build, copy: Copy) -> None:

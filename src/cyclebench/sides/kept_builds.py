@@ -42,8 +42,15 @@ class KeptBuilds:
     """The builds of one distribution that were made with today's tools and settings."""
 
     def __init__(
-        self, source: str, checkout: Checkout, environment: Environment, inputs: BuildInputs
+        self,
+        source: str,
+        checkout: Checkout,
+        environment: Environment,
+        inputs: BuildInputs,
+        has_extension: bool,
     ) -> None:
+        """An earlier build of a project that `has_extension` is not used if it lacks one, since its compiler failed."""
+        self._has_extension, self._made = has_extension, set[Path]()
         self._folder, self._inputs = cache_folder("builds"), inputs
         settings = repr([source, *_settings(checkout, environment)]).encode(errors="backslashreplace")
         self._key = hashlib.blake2b(settings, digest_size=8).hexdigest()
@@ -56,6 +63,7 @@ class KeptBuilds:
                 build = Build(record.copied, {name: folder / "files" / name for name in record.products})
                 if (
                     time.time() - folder.stat().st_mtime < MAX_AGE_S
+                    and (build.has_binaries or not self._has_extension or folder in self._made)
                     and not any(
                         self._inputs.among(differing(record.files, _named_plainly(tree.files)), build)
                     )
@@ -81,6 +89,7 @@ class KeptBuilds:
             record = _Record(_named_plainly(tree.files), copied, list(products))
             Path(partial, "new/record").write_bytes(msgspec.msgpack.encode(record))
             Path(partial, "new").rename(folder)
+        self._made.add(folder)
         return Build(copied, {name: folder / "files" / name for name in products})
 
 

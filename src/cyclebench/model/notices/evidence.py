@@ -21,6 +21,15 @@ def one_build(binary: str, source: str) -> Notice:
     )
 
 
+def not_compiled(source: str) -> Notice:
+    return Notice(
+        "not-built",
+        f"{source} differs, but neither side's build made an extension, so both run without it. To see why, run "
+        "pip install -v . in the checkout.",
+        "voids",
+    )
+
+
 def one_version(package: str, version: str, file: str, command: str) -> Notice:
     return Notice(
         "pin-not-installed",
