@@ -290,3 +290,27 @@ def test_tests_that_are_always_skipped_do_not_crowd_the_report(project):
         "compare", "--git", "HEAD", "--pytest", ".", "--fail-above", "2%", cwd=project.root
     ).stdout
     assert "reaches no benchmark, of 1" in said and "Skipped on every side: 1" in said and "n/a" not in said
+
+
+def test_a_function_of_the_same_name_in_another_module_is_not_reached(project):
+    benchmarks = "import one\nfrom two import work\ndef bench_one(): one.work()\ndef bench_two(): work()"
+    project.commit(
+        {"one.py": "def work(): return 1", "two.py": "def work(): return 1", "bench_it.py": benchmarks}
+    )
+    project.edit("one.py", "1", "2")
+    assert reached(project.discover("bench_it.py")) == {"one"}
+
+
+@pytest.mark.slow
+def test_a_cache_that_a_test_fills_beside_its_steady_calls_hides_nothing(project):
+    library = """
+CACHE = {}
+def build(): return 1
+def memo(key):
+    return CACHE.get(key) or CACHE.setdefault(key, globals()[key[::-1]]())
+def both(): return memo("dliub") + build()
+"""
+    tests = "import lib\ndef test_a(benchmark): benchmark(lib.both)\ndef test_b(benchmark): benchmark(lib.memo, 'dliub')"
+    project.commit({"lib.py": library, "test_it.py": tests})
+    project.edit("lib.py", "return 1", "return 2")
+    assert reached(project.discover(pytest=".")) == {"a", "b"}

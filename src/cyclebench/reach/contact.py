@@ -8,7 +8,7 @@ from cyclebench.reach.change import Change, SideFiles
 from cyclebench.reach.footprints import Footprint
 from cyclebench.reach.mentions import WHOLE, Name
 from cyclebench.reach.module_changes import Function
-from cyclebench.reach.references import References
+from cyclebench.reach.references import References, module_names
 from cyclebench.sides.file_kinds import is_prose
 from cyclebench.worker.messages import INDIRECT_READERS, Activity, Phase, RanCode
 
@@ -59,6 +59,24 @@ class Contact:
         if self._callers.ran_in(footprint.activity("setup")):
             return True
         return any(self._indirect_callers.ran_in(footprint.activity(phase)) for phase in CALL_PHASES)
+
+    def leaves_no_trace(self, footprint: Footprint) -> bool:
+        """For a benchmark that is reached: true if no cache can hold what it got from the change.
+
+        That is so if only its calls met the change, and each later call did just what the first one did.
+        """
+        if self.touches(footprint, ["setup"]):
+            return False
+        first, later = footprint.activity("first"), footprint.activity("later")
+        if not (self.ran_change(first) or self.ran_change(later)):
+            return True
+        calls = footprint.reported.watched_calls
+        repeated = {key: count * calls for key, count in first.returns.items()}
+        return (
+            first.code == later.code
+            and first.lines.keys() == later.lines.keys()
+            and repeated == later.returns
+        )
 
     def touches(self, footprint: Footprint, phases: Collection[Phase]) -> bool:
         """True if it ran, loaded or read something that has changed."""
@@ -119,7 +137,7 @@ class Contact:
             file
             for file, module in self._change.modules.items()
             if module.has_constants
-            and (module.has_only_values or self.references.files_with(_module_names(file)[-1]) <= {file})
+            and (module.has_only_values or self.references.files_with(module_names(file)[-1]) <= {file})
             and not all(
                 self.references.naming([Name(each, file)]) for each in module.values - {"__version__"}
             )
@@ -150,7 +168,7 @@ class Contact:
                 texts += [
                     WHOLE,
                     *INDIRECT_READERS["constants"],
-                    *(WHOLE + each for each in _module_names(file)),
+                    *(WHOLE + each for each in module_names(file)),
                 ]
             texts += [WHOLE + each.called_as for each in (*module.old, *module.new) if each.is_on_one_side]
             texts += INDIRECT_READERS["docstrings"] if module.changes_docstrings else ()
@@ -164,11 +182,6 @@ class Contact:
         for file, module in self._change.modules.items():
             yield from (Name(each.called_as, file) for each in (*module.old, *module.new))
             if module.changes_import and file not in self.loaded:
-                yield Name(_module_names(file)[-1], file)
+                yield Name(module_names(file)[-1], file)
         tracked = self._change.files & self._change.tracked
         yield from (Name(os.path.basename(each), "") for each in tracked if not is_prose(each))
-
-
-def _module_names(file: str) -> list[str]:
-    """A module's own name, after those of the folders that may be its packages."""
-    return file.removesuffix(".py").removesuffix("/__init__").split("/")

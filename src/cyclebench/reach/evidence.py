@@ -30,6 +30,9 @@ SEARCH_CALLS, SEARCH_EACH_S, SEARCH_LEAST_S, SEARCH_ALL_S = 10_000, 8.0, 1.0, 24
 # If it does, each replicate makes this many times the calls that it took. If not, it makes these calls in all.
 PERIODS_IN_REPLICATE, CALLS_IN_ALL = 3, 5_000
 
+# With no code to trace, only the files that a benchmark opens are looked for.
+ONE_MORE_CALL = FurtherCalls(1, 0.1)
+
 
 class Demands(NamedTuple):
     """What one benchmark's comparison must do, so that the changed code is timed."""
@@ -122,8 +125,10 @@ class Evidence:
         ]
         clear = self._not_reached(contact, change.new, new_steps, optional) if self._may_leave_out() else {}
 
-        # With the same Python and no file removed, the baseline can do nothing that the later side did not.
-        may_differ = bool(change.modules) or not all(map(change.new.has, change.files))
+        # If the later side met no change, the baseline does the same, unless the change took something away.
+        may_differ = any(each.changes_calls for each in change.modules.values()) or not all(
+            map(change.new.has, (*change.modules, *change.files))
+        )
         proven = {
             each
             for each, step in clear.items()
@@ -263,6 +268,7 @@ class Evidence:
     ) -> list[Step]:
         """Try these benchmarks out on one side. Raises if one runs or reads another side's version of the project."""
         watch, side = self._watches[files], files.side
+        further = further or (None if self._is_traced else ONE_MORE_CALL)
         sizes = self._first_size if only_first_size else lambda each: each.sizes(self._options.sizes)
 
         def watched() -> list[Step]:

@@ -2,6 +2,7 @@
 
 import ast
 import functools
+import itertools
 import os
 import re
 from collections.abc import Iterable, Iterator
@@ -48,6 +49,8 @@ class Unit(NamedTuple):
     """The imported names that it reads, their attributes, and the names in its strings."""
     attributes: frozenset[str]
     """The attributes that it reads of any other object."""
+    origins: frozenset[tuple[str, str]]
+    """Each of `imported` with the last name of the module that it is taken from, which is empty if that is not known."""
 
     def may_name(self, name: Name) -> bool:
         return name.text in self.imported or name.text in self.attributes or self.clearly_names(name)
@@ -71,6 +74,7 @@ class _Reader:
         self._functions = list(functions_in(tree))
         self._imported: dict[str, set[str]] = {}
         """What each imported name is called where it comes from."""
+        self._taken_from: dict[str, set[str]] = {}
         self._defined = {name for each in tree.body if not _is_import(each) for name in names_bound_by(each)}
         for node in _statements_under(tree):
             if isinstance(node, ast.Global):
@@ -78,6 +82,9 @@ class _Reader:
             for alias in node.names if isinstance(node, ast.Import | ast.ImportFrom) else ():
                 bound = alias.asname or alias.name.partition(".")[0]
                 self._imported.setdefault(bound, {bound}).add(alias.name.rpartition(".")[2])
+                self._taken_from.setdefault(bound, set()).add(
+                    (getattr(node, "module", None) or "").rpartition(".")[2]
+                )
 
     def units(self) -> Iterator[Unit]:
         for placed in self._functions:
@@ -107,28 +114,34 @@ class _Reader:
         defines: Iterable[str],
         is_function: bool = False,
     ) -> Unit:
-        own, imported, attributes, stores = set[str](), set[str](), set[str](), set[str]()
+        own, attributes, stores, origins = set[str](), set[str](), set[str](), set[tuple[str, str]]()
         qualified, unused = set[ast.AST](), set[ast.AST]()
         for each in evaluated_in(parts):
             if isinstance(each, ast.Name) and (isinstance(each.ctx, ast.Load) or each in qualified):
-                origins = self._imported.get(each.id, {each.id} if "*" in self._imported else set())
-                imported |= origins if each in qualified else {*origins, *(WHOLE + name for name in origins)}
+                texts = self._imported.get(each.id, {each.id} if "*" in self._imported else set())
+                origins.update(itertools.product(texts, self._taken_from.get(each.id, [""])))
+                origins.update(() if each in qualified else ((WHOLE + text, "") for text in texts))
                 if each.id in self._defined or each.id.startswith("__") or not is_function:
                     own.add(each.id)
+            elif isinstance(each, ast.Name):
+                stores.update(() if is_function else [each.id])  # It may be an attribute of a class.
             elif isinstance(each, ast.Attribute):
-                found = imported if _root_of(each) in self._imported else attributes
-                if isinstance(each.ctx, ast.Load) or each in qualified:
-                    found.add(each.attr)
-                    if found is imported and each not in qualified:
-                        imported.add(WHOLE + each.attr)
-                else:
+                if not (isinstance(each.ctx, ast.Load) or each in qualified):
                     stores.add(each.attr)
+                elif _root_of(each) in self._imported:
+                    holder = last_name(each.value)
+                    holders = self._imported[holder] if isinstance(each.value, ast.Name) else [holder]
+                    origins.update((each.attr, name) for name in holders)
+                    origins.update(() if each in qualified else [(WHOLE + each.attr, "")])
+                else:
+                    attributes.add(each.attr)
                 if each.attr != "__dict__":
                     qualified.add(each.value)
             elif isinstance(each, ast.Constant) and isinstance(each.value, str) and each not in unused:
-                imported.update(_names_in(each.value))
+                origins.update((text, "") for text in _names_in(each.value))
             elif isinstance(each, ast.alias | ast.ImportFrom):
-                imported.update((getattr(each, "module", None) or getattr(each, "name", "")).split("."))
+                dotted = getattr(each, "module", None) or getattr(each, "name", "")
+                origins.update((text, "") for text in dotted.split("."))
             elif isinstance(each, ast.AugAssign):
                 qualified.add(each.target)  # It is read too.
             elif isinstance(each, ast.stmt) and (has_docstring([each]) or _sets_all(each)):
@@ -141,7 +154,12 @@ class _Reader:
             first_line,
             node.end_lineno or first_line,
             is_function,
-            *map(frozenset, (defines, stores, own, imported, attributes)),
+            frozenset(defines),
+            frozenset(stores),
+            frozenset(own),
+            frozenset(text for text, _ in origins),
+            frozenset(attributes),
+            frozenset(origins),
         )
 
     def _containers_filled_by(self, node: ast.AST) -> Iterator[str]:

@@ -55,6 +55,8 @@ class ModuleChange(NamedTuple):
     changes_annotations: bool = False
     has_constants: bool = False
     """Whether any of `values` is a constant."""
+    changes_calls: bool = False
+    """Whether a call or an import that runs changed code in the old version may run none in the new."""
     has_only_values: bool = False
     """Whether it defines no function, as a file of settings does. Those are often read without being named."""
 
@@ -70,6 +72,8 @@ class _Statement(NamedTuple):
 
 class _Body(NamedTuple):
     placed: Placed
+    header: str
+    """All that decides whether a call of it starts its code."""
     text: str
     statements: list[_Statement]
 
@@ -93,6 +97,11 @@ def compare_modules(old_source: bytes, new_source: bytes) -> ModuleChange | None
         _differ_where_both_have(old.docstrings, new.docstrings),
         _differ_where_both_have(old.annotations, new.annotations),
         has_constants,
+        bool(values - old.constants - new.constants)
+        or any(
+            key not in new.functions or each.header != new.functions[key].header
+            for key, each in old.functions.items()
+        ),
         has_only_values=has_constants and not new.functions,
     )
 
@@ -155,9 +164,10 @@ class _Parts:
             self.docstrings[key] = ast.dump(node.body.pop(0)) if has_docstring(node.body) else ""
             if all(map(_is_plain_decorator, node.decorator_list)):
                 self.annotations[key] = _take_annotations(node)
-        body = _Body(placed, ast.dump(node), list(_statements_in(node.body)))
+        text, statements = ast.dump(node), list(_statements_in(node.body))
+        is_generator = any(isinstance(each, ast.Yield | ast.YieldFrom) for each in ast.walk(node))
         node.body = []
-        return body
+        return _Body(placed, f"{ast.dump(node)} {is_generator}", text, statements)
 
     def _take_from_scope(self, body: list[ast.stmt], name: str, is_plain: bool) -> list[ast.stmt]:
         """A scope's statements, less its docstring, its plain functions and, if it `is_plain`, its annotations."""

@@ -17,6 +17,9 @@ class References:
         """`sources` are by the files' names."""
         self._sources = sources
         self._words: dict[str, set[bytes]] = {}
+        self._by_module = defaultdict[str, list[str]](list)
+        for file in sources:
+            self._by_module[module_names(file)[-1]].append(file)
         self.unparsed: set[str] = set()
         """The files that were needed, and could not be parsed."""
 
@@ -45,9 +48,27 @@ class References:
                     for part in (unit.own, unit.imported, unit.attributes)
                     for text in part & by_text.keys()
                 )
-                if any(test(unit, name) for text in texts for name in by_text[text]):
+                named = (name for text in texts for name in by_text[text] if test(unit, name))
+                if not all(self._means_another(unit, name) for name in named):
                     found.add(unit)
         return found
+
+    def _means_another(self, unit: Unit, name: Name) -> bool:
+        """True if the unit takes this name only from other modules, which define a function of that name themselves."""
+        if name.text in unit.attributes or (name.file == unit.file and name.text in unit.own):
+            return False
+        modules = [self._by_module.get(module, []) for text, module in unit.origins if text == name.text]
+        return all(
+            files
+            and name.file not in files
+            and all(self._defines_function(each, name.text) for each in files)
+            for files in modules
+        )
+
+    def _defines_function(self, file: str, text: str) -> bool:
+        """True if a `def` at the top of the file is all that gives this name a value there."""
+        defining = [each for each in self._units(file) if text in each.defines]
+        return len(defining) == 2 and len({each.first_line for each in defining}) == 1
 
     def files_with(self, word: str) -> set[str]:
         return set(self._by_file_with([Name(word, "")]))
@@ -113,3 +134,8 @@ class References:
 
 def _holds(outer: Unit, inner: Unit) -> bool:
     return inner.is_function and outer.first_line <= inner.first_line <= outer.last_line
+
+
+def module_names(file: str) -> list[str]:
+    """A module's own name, after those of the folders that may be its packages."""
+    return file.removesuffix(".py").removesuffix("/__init__").split("/")

@@ -1,7 +1,7 @@
 """Finds the benchmarks that a change does not reach on one side.
 
 Benchmarks of a suite share a process, where one may fill a cache with changed code and so hide that code from the
-next. So a benchmark counts as not reached only if nothing before it in its process was reached. The others are tried
+next. So a benchmark counts as not reached only if none before it in its process may have done so. The others are tried
 again in a new process.
 """
 
@@ -61,13 +61,17 @@ def _sift(
         for at, number in enumerate(numbers):
             if not (footprint := steps[number].footprint):
                 continue
-            if contact.ran_change(footprint.activity("between")):
+            # What a test runs after its last measured call comes with the next one's footprint.
+            before, after_it = steps[numbers[at - 1]].footprint if at else None, footprint.activity("between")
+            if contact.ran_change(after_it) and not (
+                before and after_it.code <= before.activity("later").code
+            ):
                 spoilt.add(footprint.process)
-                if at:  # The test before this one ran it, after its last measured call.
+                if at:
                     clear.pop(numbers[at - 1], None)
                     in_doubt = [each for each in in_doubt if each != numbers[at - 1]]
             if contact.reaches(footprint):
-                spoilt.add(footprint.process)
+                spoilt.update(() if contact.leaves_no_trace(footprint) else [footprint.process])
             elif footprint.process in spoilt:
                 in_doubt.append(number)
             else:

@@ -74,11 +74,8 @@ class Watcher:
 
 
 def add_evidence(reported: Reported, watcher: Watcher | None, own_descriptors: list[str]) -> None:
-    maps = [
-        row for line in read_proc("maps") if len(row := line.split(None, 5)) == 6 and row[5].startswith("/")
-    ]
-    images = _absolute_paths(_core.dyld_images())
-    reads = {*images, *(row[5] for row in maps)}
+    mapped, libraries = _mapped_files(_address_space())
+    reads = set(mapped)
     for number in os.listdir("/proc/self/fd") if own_descriptors else ():
         fields = dict(line.split(None, 1) for line in read_proc(f"fdinfo/{number}")[:2])
         if fields and number not in own_descriptors and not int(fields["flags:"], 8) & os.O_WRONLY:
@@ -90,7 +87,22 @@ def add_evidence(reported: Reported, watcher: Watcher | None, own_descriptors: l
         reported.listed, watcher.listed, watcher.started_programs = list(watcher.listed), set(), False
     reported.reads = list(reads)
     reported.modules = (*_module_files(_module_ids()).values(), *reported.outcome.programs)
-    reported.libraries = list({row[5] for row in maps if "x" in row[1]}) if maps else images or None
+    reported.libraries = libraries
+
+
+def _address_space() -> object:
+    """What tells whether the mapped files may have changed: its size, where the system gives that."""
+    return next((line.split()[0] for line in read_proc("statm")), None) or object(), _module_ids()
+
+
+@functools.lru_cache(maxsize=1)
+def _mapped_files(address_space: object) -> tuple[frozenset[str], tuple[str, ...] | None]:
+    """All the files that are mapped, and those of them that are code. The second is None if that cannot be told."""
+    rows = (line.split(None, 5) for line in read_proc("maps") if " /" in line)
+    maps = [row for row in rows if len(row) == 6]
+    images = tuple(_absolute_paths(_core.dyld_images()))
+    libraries = tuple({row[5] for row in maps if "x" in row[1]}) if maps else images or None
+    return frozenset({*images, *(row[5] for row in maps)}), libraries
 
 
 def packages(project: Project | None) -> tuple[str, ...]:

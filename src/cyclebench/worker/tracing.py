@@ -35,7 +35,9 @@ class Tracer:
         self._root, self._counted = root, request.functions
         self._origins: dict[str, tuple[Origin, str]] = {}
         self._answers: dict[int, object] = {}
-        self._codes: list[CodeType] = []
+        self._noted: list[int] = []
+        """The keys of those answers that hold only for this phase."""
+        self._codes: dict[int, CodeType] = {}
         """Keeps alive the code objects whose `id` has an answer."""
         self._counts: dict[tuple[str, int], array[int]] = {}
         self._phases: dict[Phase, Activity] = {}
@@ -60,8 +62,8 @@ class Tracer:
         """Put what runs from now on down to this phase."""
         self.note_lines(0)
         self._now = self._phases.setdefault(phase, Activity(set(), set(), {}, {}))
-        self._answers.clear()
-        self._codes.clear()
+        while self._noted:
+            self._answers.pop(self._noted.pop(), None)
 
     def note_lines(self, calls: int) -> None:
         """Collect the counts. `calls` is how often the benchmark has been called in this phase."""
@@ -87,7 +89,7 @@ class Tracer:
     def _note(self, frame: FrameType, code: CodeType) -> object:
         """Called when a code object first runs in a phase. Returns the function that traces its lines, if any."""
         origin, file = self._origin_of(code.co_filename)
-        answer = None
+        answer, is_noted = None, origin in ("project", "other")
         if origin == "project":
             self._now.code.add((file, code.co_firstlineno, code.co_name))
             if last_line := self._counted.get(key := (file, code.co_firstlineno)):
@@ -102,8 +104,10 @@ class Tracer:
             if names and not self._works_for_project(frame):
                 return None  # It is looked at again, since the project may call it later.
             self._now.names.update(names)
-        self._codes.append(code)
-        self._answers[id(code)] = answer
+            is_noted = bool(names)
+        self._codes[identity := id(code)], self._answers[identity] = code, answer
+        if is_noted:
+            self._noted.append(identity)
         return answer
 
     def _works_for_project(self, frame: FrameType | None) -> bool:
