@@ -68,6 +68,7 @@ def test_a_changed_function_does_not_change_the_import(old, new, expected):
         ("", "from __future__ import annotations"),
         ("f = lambda: 1", "f = lambda: 2"),
         ("a()\nb()", "b()\na()"),
+        ("def f(): pass\nfrom fast import f", "from fast import f\ndef f(): pass"),
         ("class A(Model):\n x: int", "class A(Model):\n x: str"),
         ("@validated\ndef f(x: int): pass", "@validated\ndef f(x: str): pass"),
     ],

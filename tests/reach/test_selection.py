@@ -314,3 +314,22 @@ def both(): return memo("dliub") + build()
     project.commit({"lib.py": library, "test_it.py": tests})
     project.edit("lib.py", "return 1", "return 2")
     assert reached(project.discover(pytest=".")) == {"a", "b"}
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        ("import one\nimport two", "import two\nimport one"),
+        ("from one import do_it", "from two import do_it"),
+    ],
+    ids=["reordered", "rebound"],
+)
+def test_imports_that_load_the_same_modules_but_choose_other_code(project, old, new):
+    module = "import registry\ndef do_it(): pass\nregistry.ALL.append(do_it)"
+    library = (
+        "import chosen, registry\ndef used(kind='it'): registry.ALL[0](), getattr(chosen, f'do_{kind}')()"
+    )
+    files = {"one.py": module, "two.py": module, "registry.py": "ALL = []", "lib.py": library}
+    project.commit({**FUNCTIONS, **files, "chosen.py": "import one\nimport two\nfrom one import do_it"})
+    project.edit("chosen.py", old, new)
+    assert "used" in reached(project.discover("bench_it.py"))

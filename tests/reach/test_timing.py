@@ -57,3 +57,22 @@ def test_a_new_cache_gains_only_on_repeated_calls(project):
     later, first = project.compare("bench_it.py", limit="20%", status=1)["comparisons"]
     assert (later["verdict"], first["verdict"]) == ("faster", "slower")
     assert "Only repeated calls gain" in later["notices"][codes(later).index("first-call")]["message"]
+
+
+def test_every_benchmark_that_could_run_a_rare_function_is_searched(project):
+    library = "def image(): return 1\ndef render(kind):\n    sum(range(3000))\n    if kind == 200: image()\n"
+    benchmarks = (
+        "import itertools, lib\nKINDS = itertools.count()\n"
+        "def bench_same(): lib.render(0)\ndef bench_varied(): lib.render(next(KINDS)); sum(range(9000))"
+    )
+    project.commit({"lib.py": library, "bench_it.py": benchmarks})
+    project.edit("lib.py", "return 1", "return 2")
+    found = project.discover("bench_it.py")
+    assert found.change.not_run == [] and found.work[1].comparison[0].least_calls >= 3 * 200
+
+
+def test_the_first_calls_of_each_benchmark_behind_a_cache_are_compared(project):
+    benchmarks = BENCH.replace("work()\n", "work(); sum(range(99999))\n") + "def bench_quick(): lib.work()"
+    project.commit({"lib.py": CACHED.format("@functools.cache", 20), "bench_it.py": benchmarks})
+    project.edit("lib.py", "20", "2000")
+    assert [each.first_calls.function for each in project.discover("bench_it.py").work] == ["work", "work"]

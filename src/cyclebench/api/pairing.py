@@ -8,7 +8,8 @@ from cyclebench.api.sides import Sides
 from cyclebench.api.target_checks import check_compiled, check_interpreted, check_options_apply
 from cyclebench.errors import UsageError
 from cyclebench.model import Notice, notices
-from cyclebench.reach.evidence import Demands, Evidence, Findings, Scope
+from cyclebench.reach.demands import Demands
+from cyclebench.reach.evidence import Evidence, Findings, Scope
 from cyclebench.runners.runner import Runner, Tried
 from cyclebench.sampling.plan import Plan, plan_comparison, plan_runs
 from cyclebench.sides.rows import Finder, Missing, Row

@@ -163,10 +163,9 @@ class Contact:
         """The names whose mere use may now give something else."""
         for file in self.loaded.intersection(self._change.modules):
             module = self._change.modules[file]
-            texts = [*module.values]
+            texts = [*module.values, WHOLE, WHOLE + module_names(file)[-1]] if module.values else []
             if module.has_constants:
                 texts += [
-                    WHOLE,
                     *INDIRECT_READERS["constants"],
                     *(WHOLE + each for each in module_names(file)),
                 ]

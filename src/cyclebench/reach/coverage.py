@@ -1,11 +1,11 @@
 """Says which of the changed functions the benchmarks run, and whether their timed calls do."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from typing import NamedTuple
 
 from cyclebench.model import ChangedFunction
-from cyclebench.reach.contact import Contact
+from cyclebench.reach.contact import CALL_PHASES, Contact
 from cyclebench.reach.footprints import Footprint, Step
 from cyclebench.reach.module_changes import Function
 from cyclebench.sides.suite_files import is_test_code
@@ -86,27 +86,26 @@ class Coverage:
             return part.placed in self._runners[phase]
         return any((part.placed.file, line) in self._lines[phase] for line in part.lines)
 
-    def first_caller(self, part: Part) -> int | None:
-        """A benchmark whose first call runs this code."""
-        for number in self._runners["first"].get(part.placed, ()):
-            footprint = self._steps[number].footprint
-            lines = footprint.activity("first").lines if footprint else {}
-            if part.lines is None or any((part.placed.file, line) in lines for line in part.lines):
-                return number
-        return None
+    def first_callers(self, part: Part, among: Iterable[int]) -> list[int]:
+        """The benchmarks whose first call runs this code, the quickest first."""
+        found = {}
+        for number in set(among).intersection(self._runners["first"].get(part.placed, ())):
+            if footprint := self._steps[number].footprint:
+                lines = footprint.activity("first").lines
+                if part.lines is None or any((part.placed.file, line) in lines for line in part.lines):
+                    found[number] = footprint.reported.first_ticks
+        return sorted(found, key=found.__getitem__)
 
-    def likeliest_caller(self, placed: Placed, among: Iterable[int]) -> int | None:
-        """The benchmark that calls a function most. If none does, the quickest whose code could come to call it."""
+    def possible_callers(self, placed: Placed, among: Iterable[int]) -> list[int]:
+        """The benchmarks that call a function, the one that does so most first, and then those that could come to."""
         footprints = {number: found for number in among if (found := self._steps[number].footprint)}
-        key, calls = (placed.file, placed.function.first_line), Counter[int]()
-        for phase in ("later", "first"):
-            for number in footprints.keys() & self._runners[phase].get(placed, ()):
-                calls[number] = footprints[number].activity(phase).returns.get(key, 0)
-            if calls:
-                return max(sorted(calls), key=calls.__getitem__)
-        callers = self._contact.callers_of(*placed)
-        possible = (number for number, each in footprints.items() if callers.ran_in(each.activity("later")))
-        return max(possible, key=lambda number: footprints[number].reported.watched_calls, default=None)
+        key, callers = (placed.file, placed.function.first_line), self._contact.callers_of(*placed)
+        ranks = {}
+        for number, each in footprints.items():
+            later, first = (each.activity(phase).returns.get(key, 0) for phase in CALL_PHASES[::-1])
+            if later or first or callers.ran_in(each.activity("later")):
+                ranks[number] = -later, -first, -each.reported.watched_calls, number
+        return sorted(ranks, key=ranks.__getitem__)
 
 
 def calls_until_last_seen(parts: Iterable[Part], activity: Activity) -> int:

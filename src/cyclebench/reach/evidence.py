@@ -1,16 +1,14 @@
 """Tries the benchmarks out on two revisions, and says which to measure and what their verdicts must cover."""
 
-import math
-from collections import defaultdict
 from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import Literal, NamedTuple
 
 from cyclebench import model
-from cyclebench.analysis.benchmarks import VERDICT_REPLICATES
 from cyclebench.model import Notice, notices
 from cyclebench.reach.change import Change, SideFiles
 from cyclebench.reach.contact import Contact
-from cyclebench.reach.coverage import Coverage, Part, calls_until_last_seen
+from cyclebench.reach.coverage import Coverage
+from cyclebench.reach.demands import Demands, demands_of, least_calls
 from cyclebench.reach.footprints import Footprint, Step, Watch
 from cyclebench.reach.own_code import OwnCode, read_other_version
 from cyclebench.reach.selection import not_reached
@@ -25,25 +23,8 @@ from cyclebench.worker.messages import Reported, Trace
 Scope = Literal["whose-code", "all", "reached"]
 """Only check whose code runs; also see what the change reaches; or also leave out the benchmarks that it does not."""
 
-# A benchmark that may yet run some changed code is called this often to see whether it does, within these times.
-SEARCH_CALLS, SEARCH_EACH_S, SEARCH_LEAST_S, SEARCH_ALL_S = 10_000, 8.0, 1.0, 24.0
-# If it does, each replicate makes this many times the calls that it took. If not, it makes these calls in all.
-PERIODS_IN_REPLICATE, CALLS_IN_ALL = 3, 5_000
-
 # With no code to trace, only the files that a benchmark opens are looked for.
 ONE_MORE_CALL = FurtherCalls(1, 0.1)
-
-
-class Demands(NamedTuple):
-    """What one benchmark's comparison must do, so that the changed code is timed."""
-
-    least_calls: int = 0
-    """For each replicate."""
-    first_calls: tuple[str, bool] | None = None
-    """If its first calls are to be compared: a function that only they run, and whether the baseline repeats it."""
-    notices: Sequence[Notice] = ()
-    may_miss_change: bool = False
-    """Whether the sides differ, and its repeated calls run no changed function."""
 
 
 class Findings(NamedTuple):
@@ -195,17 +176,13 @@ class Evidence:
         )
 
     def _are_alike(self, old: Step, new: Step) -> bool:
-        """True if both sides read the same made files, and where an import has changed, loaded the same modules."""
+        """True if both sides read the same made files, and where an import has changed, imported alike."""
         assert old.footprint and new.footprint
         if old.footprint.made != new.footprint.made or old.tried.target.absent:
             return False
-        if not any(each.values for each in self._change.modules.values()):
+        if not any(each.changes_imported_names for each in self._change.modules.values()):
             return True
-        before, after = (
-            {files.name_of(each) or each for each in footprint.reported.modules}
-            for files, footprint in ((self._change.old, old.footprint), (self._change.new, new.footprint))
-        )
-        return before == after
+        return _imports(self._change.old, old.footprint) == _imports(self._change.new, new.footprint)
 
     def _why_unknown(self, running: Collection[int]) -> str | None:
         if self._scope == "whose-code":
@@ -223,37 +200,14 @@ class Evidence:
     def _demands(
         self, coverage: Coverage, baseline: Coverage, compared: Collection[int]
     ) -> dict[int, Demands]:
-        demands = defaultdict[int, Demands](Demands)
-        searches = defaultdict[int, list[Part]](list)
+        def call_again(numbers: Sequence[int], further: FurtherCalls) -> list[Step]:
+            targets = importing_only([self._steps[each].tried.target for each in numbers])
+            return self._pass(self._change.new, targets, only_first_size=True, further=further)
+
+        if not self._is_traced:
+            return {}
         repeatable = [each for each in compared if not self._steps[each].tried.target.is_fixed]
-        callers: dict[object, int | None] = {}
-        for part in coverage.untimed_parts():
-            if part.placed not in callers:
-                callers[part.placed] = coverage.likeliest_caller(part.placed, repeatable)
-            if (number := callers[part.placed]) is not None:
-                searches[number].append(part)
-        limit_s = min(max(SEARCH_ALL_S / max(len(searches), 1), SEARCH_LEAST_S), SEARCH_EACH_S)
-        for number, parts in searches.items():
-            alone = importing_only([self._steps[number].tried.target])
-            (step,) = self._pass(
-                self._change.new, alone, only_first_size=True, further=FurtherCalls(SEARCH_CALLS, limit_s)
-            )
-            if step.footprint:
-                coverage.add(number, step)
-                period = calls_until_last_seen(parts, step.footprint.activity("later"))
-                made = step.footprint.reported.watched_calls
-                share = math.ceil(min(made, CALLS_IN_ALL) / VERDICT_REPLICATES)
-                demands[number] = Demands(max(PERIODS_IN_REPLICATE * period, share))
-        for part in coverage.untimed_parts():
-            number = coverage.first_caller(part)
-            if number is not None and number in compared and not demands[number].first_calls:
-                only_repeats_gain = baseline.times_any(number) and not coverage.times_any(number)
-                demands[number] = demands[number]._replace(
-                    first_calls=(part.placed.function.name, only_repeats_gain)
-                )
-        for number in (each for each in compared if self._is_traced and not coverage.times_any(each)):
-            demands[number] = demands[number]._replace(may_miss_change=True)
-        return dict(demands)
+        return demands_of(coverage, baseline, compared, least_calls(coverage, repeatable, call_again))
 
     def _first_size(self, target: Target) -> Sequence[int | None]:
         return target.sizes(self._options.sizes)[:1]
@@ -294,3 +248,12 @@ def _opened_elsewhere(steps: Sequence[Step]) -> set[str]:
     return {
         path for step in steps for each in (step.footprint, step.imported) if each for path in each.elsewhere
     }
+
+
+def _imports(files: SideFiles, footprint: Footprint) -> tuple[set[str], list[str]]:
+    """The modules that were loaded, and the order of those that are not the standard library's."""
+    paths = footprint.reported.modules
+    return (
+        {files.name_of(each) or each for each in paths},
+        [files.name_of(each) or each for each in paths if files.name_of(each) or "-packages/" in each],
+    )

@@ -2,6 +2,7 @@
 
 import ast
 import difflib
+import sys
 from collections import Counter
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -54,7 +55,9 @@ class ModuleChange(NamedTuple):
     changes_docstrings: bool = False
     changes_annotations: bool = False
     has_constants: bool = False
-    """Whether any of `values` is a constant."""
+    """Whether any of `values` is a constant, or an imported name that now stands for something else."""
+    changes_imported_names: bool = False
+    """Whether it imports other names, or imports in another order."""
     changes_calls: bool = False
     """Whether a call or an import that runs changed code in the old version may run none in the new."""
     has_only_values: bool = False
@@ -88,21 +91,23 @@ def compare_modules(old_source: bytes, new_source: bytes) -> ModuleChange | None
     except RecursionError:
         return None
     values = {name for name, _ in old.values.items() ^ new.values.items()} | (old.exported ^ new.exported)
-    has_constants = not values.isdisjoint(old.constants | new.constants)
+    constants = old.constants | new.constants | (old.values.keys() & new.values.keys() - {"__all__"})
+    changes_imported_names = bool(values - old.constants - new.constants) or old.imports != new.imports
+    changes_headers = any(
+        key not in new.functions or each.header != new.functions[key].header
+        for key, each in old.functions.items()
+    )
     return ModuleChange(
-        tuple(_changed_functions(old, new)),
-        tuple(_changed_functions(new, old)),
-        frozenset(values),
-        old.rest != new.rest,
-        _differ_where_both_have(old.docstrings, new.docstrings),
-        _differ_where_both_have(old.annotations, new.annotations),
-        has_constants,
-        bool(values - old.constants - new.constants)
-        or any(
-            key not in new.functions or each.header != new.functions[key].header
-            for key, each in old.functions.items()
-        ),
-        has_only_values=has_constants and not new.functions,
+        old=tuple(_changed_functions(old, new)),
+        new=tuple(_changed_functions(new, old)),
+        values=frozenset(values),
+        changes_import=old.rest != new.rest,
+        changes_docstrings=_differ_where_both_have(old.docstrings, new.docstrings),
+        changes_annotations=_differ_where_both_have(old.annotations, new.annotations),
+        has_constants=not values.isdisjoint(constants),
+        changes_imported_names=changes_imported_names,
+        changes_calls=changes_imported_names or changes_headers,
+        has_only_values=not values.isdisjoint(old.constants | new.constants) and not new.functions,
     )
 
 
@@ -142,6 +147,8 @@ class _Parts:
         self.docstrings: dict[str, str] = {}
         self.annotations: dict[str, str] = {}
         self.values: dict[str, str] = {}
+        self.imports: list[str] = []
+        """In their order, other than those of the standard library."""
         self.constants: set[str] = set()
         self.exported: set[str] = set()
         counts = Counter[str]()
@@ -173,6 +180,8 @@ class _Parts:
         """A scope's statements, less its docstring, its plain functions and, if it `is_plain`, its annotations."""
         left: list[ast.stmt] = []
         docstrings, annotations = list[str](), list[str]()
+        # Where something else binds a function's name too, the last of them wins.
+        rebound = {name for each in body if not isinstance(each, Definition) for name in names_bound_by(each)}
         for statement in body:
             if has_docstring([statement]):
                 docstrings.append(ast.dump(statement))
@@ -183,7 +192,11 @@ class _Parts:
                 annotations += map(ast.dump, (statement.target, statement.annotation))
                 if statement.value:
                     left.append(ast.Assign([statement.target], statement.value))
-            elif not (isinstance(statement, Definition) and _does_nothing_at_import(statement)):
+            elif (
+                not isinstance(statement, Definition)
+                or not rebound.isdisjoint([statement.name, "*"])
+                or not _does_nothing_at_import(statement)
+            ):
                 left.append(statement)
         self.docstrings[name] = self.docstrings.get(name, "") + "".join(docstrings)
         self.annotations[name] = self.annotations.get(name, "") + "".join(annotations)
@@ -199,6 +212,9 @@ class _Parts:
                 return False
             for each in statement.names:
                 self.values[each.asname or each.name.partition(".")[0]] = f"{origin} {each.name}"
+                top = (getattr(statement, "module", None) or each.name).partition(".")[0]
+                if getattr(statement, "level", 0) or top not in sys.stdlib_module_names:
+                    self.imports.append(f"{origin} {each.name}")
             return True
         if not isinstance(statement, ast.Assign) or not _is_literal(statement.value):
             return False

@@ -90,9 +90,9 @@ class TryOut:
             if repeat := self._repeat_for(target, loaded, hz):
                 calls = self._ask(workers, target, repeat).calls
         reported = self._report(workers, target)
-        reported.watched_calls = calls
+        assert isinstance(loaded, Loaded)
+        reported.first_ticks, reported.watched_calls = loaded.first_ticks, calls
         if target.provider.is_suite:
-            assert isinstance(loaded, Loaded)
             ended = self._ask(workers, target, Unload())
             absent = ended.skipped and notices.skipped(ended.skipped)
             target = target._replace(

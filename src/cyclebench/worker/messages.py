@@ -312,8 +312,9 @@ class Reported(PlainData):
     started_programs: bool = False
     traced: Traced | None = None
     process: int = 0
+    first_ticks: float = 0.0
     watched_calls: int = 0
-    """Those after the first, which the runner fills in."""
+    """The runner fills in these two: the first call's time, and the number of calls after it."""
     packages: Sequence[str] = ()
     path: Sequence[str] = ()
     """In a try-out: the top-level modules from outside the project and the standard library, and where to look for them."""

@@ -53,4 +53,10 @@ def first_call_differs(function: str | None, only_repeats_gain: bool, ratio: Fig
         start = "Only the first call does all the work, so the change may lie there."
     else:
         start = f"The change in {function} runs only in the first call, as behind a cache."
-    return Notice("first-call", f"{start} The first call's time {change}.", "informs")
+    is_slower = ratio is not None and ratio.low is not None and ratio.low > 1
+    remedy = (
+        " If that work only moved there from an import, which is not timed, use --accept."
+        if is_slower
+        else ""
+    )
+    return Notice("first-call", f"{start} The first call's time {change}.{remedy}", "informs")
