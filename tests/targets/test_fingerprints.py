@@ -184,3 +184,11 @@ def test_no_code_of_the_value_runs_and_nothing_is_consumed_changed_or_kept():
     assert gc.get_referents(instance) == held_before  # It has been given no `__dict__`.
     del instance
     assert alive() is None
+
+
+def test_an_attribute_that_became_a_property_cannot_be_compared():
+    computed = type("Plain", (), {"value": property(lambda self: self._value)})()
+    computed._value, computed.other = 1, 2
+    stored = Plain(1)
+    stored.other = 2
+    assert same(stored, computed) is None

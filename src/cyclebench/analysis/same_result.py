@@ -26,6 +26,8 @@ class Fingerprint(NamedTuple):
     unread: int
     """The number of values in it that could not be read."""
     is_whole: bool
+    layouts: Sequence[Sequence[str]]
+    """The name of each class that it has instances of, followed by the public attributes that they store."""
 
 
 def same_result(replicates: Sequence[Mapping[int, Results]], side: int) -> bool | None:
@@ -87,7 +89,7 @@ def _same_part(old: tuple[Any, Any] | None, new: tuple[Any, Any] | None) -> bool
 
 
 def _same_value(old: Fingerprint, new: Fingerprint) -> bool | None:
-    if old.unread != new.unread:
+    if old.unread != new.unread or _stores_otherwise(old, new):
         return None
     if old.content != new.content or len(old.numbers) != len(new.numbers):
         # Values that are laid out differently are cut short at different places.
@@ -96,6 +98,12 @@ def _same_value(old: Fingerprint, new: Fingerprint) -> bool | None:
         return False
     is_all_seen = old.is_whole and new.is_whole and not old.unread and old.details == new.details
     return _all_of([_same_numbers(old, new), is_all_seen or None])
+
+
+def _stores_otherwise(old: Fingerprint, new: Fingerprint) -> bool:
+    """True if a class stores other attributes on each side. A property may give what the other side stores."""
+    common = {each[0] for each in old.layouts} & {each[0] for each in new.layouts}
+    return any(each[0] in common for each in set(map(tuple, old.layouts)) ^ set(map(tuple, new.layouts)))
 
 
 def _same_numbers(old: Fingerprint, new: Fingerprint) -> bool | None:

@@ -19,7 +19,9 @@ if TYPE_CHECKING:
     from collections.abc import Callable, Iterable, Sequence
     from typing import Any
 
-    Fingerprint = tuple[bytes, bytes, list[float], list[float], list[bytes], float, int, bool]
+    Fingerprint = tuple[
+        bytes, bytes, list[float], list[float], list[bytes], float, int, bool, list[tuple[str, ...]]
+    ]
     """The fields of `Fingerprint` in `analysis/same_result.py`."""
 
 MAX_VALUES, MAX_NUMBERS, MAX_BYTES, MAX_DEPTH = 12_000, 1 << 17, 1 << 25, 40
@@ -49,6 +51,7 @@ class Reader:
         self._scales: list[float] = []
         self._integer_runs: list[bytes] = []
         self._private: list[object] = []
+        self._layouts: set[tuple[str, ...]] = set()
         self._classes: dict[int, StoredAttributes] = {}
         self._tolerance, self._unread, self._is_whole = 0.0, 0, True
         self._values_left, self._numbers_left, self._bytes_left = most_values, MAX_NUMBERS, MAX_BYTES
@@ -71,6 +74,7 @@ class Reader:
             self._tolerance,
             self._unread,
             self._is_whole,
+            sorted(self._layouts),
         )
 
     def _inner(self) -> Reader:
@@ -313,6 +317,7 @@ class Reader:
         self._values_left -= INSTANCE_VALUES
         public = {name: attributes[name] for name in sorted(attributes) if not name.startswith("_")}
         self.content("instance", *public)
+        self._layouts.add((vars(type)["__name__"].__get__(kind), *public))
         self.each(public.values())
         known = set(map(id, public.values()))
         for each in held:
