@@ -36,6 +36,8 @@ FINEST_SHARE_OF_STEP = 16
 AGREEMENT_ALPHA = 0.1
 # A busy hyperthread is allowed for once it moves a ratio by this much.
 NOTICED_SHIFT = 0.02
+# Two ratios that differ by less were only computed in different ways.
+ROUNDING = 1e-12
 
 
 class _Look(NamedTuple):
@@ -122,7 +124,7 @@ def _set_ratio(comparison: Comparison, ratio: Figure, allowed: Sequence[Allowanc
     if ratio.low is not None and ratio.high is not None:
         so_far, factor = widened(ratio, allowed), math.exp(min(hidden / min(ratio.value, 1), 700))
         step = _reaching("timer-step", so_far, (so_far.low or 0) / factor, (so_far.high or 0) * factor)
-        comparison.allowances = [each for each in (*allowed, step) if each.below or each.above]
+        comparison.allowances = [each for each in (*allowed, step) if max(each.below, each.above) > ROUNDING]
     comparison.ratio = widened(ratio, comparison.allowances)
     comparison.verdict = verdict_of(comparison.ratio, 1.0, comparison.threshold)
     return comparison.ratio
