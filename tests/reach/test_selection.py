@@ -333,3 +333,11 @@ def test_imports_that_load_the_same_modules_but_choose_other_code(project, old, 
     project.commit({**FUNCTIONS, **files, "chosen.py": "import one\nimport two\nfrom one import do_it"})
     project.edit("chosen.py", old, new)
     assert "used" in reached(project.discover("bench_it.py"))
+
+
+def test_a_module_that_is_not_loaded_is_reached_only_by_code_that_may_import_it(project):
+    library = "def used(n=0):\n    if n:\n        import extra\n        extra.get()\ndef other(): {}.get(1)"
+    benchmarks = "import lib\ndef bench_used(): lib.used()\ndef bench_other(): lib.other()"
+    project.commit({"lib.py": library, "extra.py": "def get(): return 1", "bench_it.py": benchmarks})
+    project.edit("extra.py", "1", "2")
+    assert reached(project.discover("bench_it.py")) == {"used"}

@@ -9,6 +9,7 @@ from cyclebench.reach.footprints import Footprint
 from cyclebench.reach.mentions import WHOLE, Name
 from cyclebench.reach.module_changes import Function
 from cyclebench.reach.references import References, module_names
+from cyclebench.sides.checkout import parents_of
 from cyclebench.sides.file_kinds import is_prose
 from cyclebench.worker.messages import INDIRECT_READERS, Activity, Phase, RanCode
 
@@ -121,7 +122,8 @@ class Contact:
 
     def callers_of(self, file: str, function: Function) -> Namers:
         """The code that could come to call a function."""
-        return Namers(self.references, self.references.leading_to([Name(function.called_as, file)]), True)
+        names = [Name(function.called_as, file)] if file in self.loaded else list(self._ways_to_import(file))
+        return Namers(self.references, self.references.leading_to(names), only_functions=True)
 
     def _changes_import(self, file: str) -> bool:
         module = self._change.modules[file]
@@ -138,9 +140,7 @@ class Contact:
             for file, module in self._change.modules.items()
             if module.has_constants
             and (module.has_only_values or self.references.files_with(module_names(file)[-1]) <= {file})
-            and not all(
-                self.references.naming([Name(each, file)]) for each in module.values - {"__version__"}
-            )
+            and not all(self.references.naming([Name(each, file)]) for each in module.values)
         }
 
     @functools.cached_property
@@ -157,13 +157,24 @@ class Contact:
         return Namers(self.references, self.references.leading_to(changed))
 
     def _constants(self) -> Iterator[Name]:
-        return (Name(each, file) for file, module in self._change.modules.items() for each in module.values)
+        loaded = self.loaded.intersection(self._change.modules)
+        return (Name(each, file) for file in loaded for each in self._change.modules[file].values)
+
+    def _ways_to_import(self, file: str) -> Iterator[Name]:
+        """For a module that was not loaded: its name, and those of its packages that were not loaded either."""
+        yield Name(module_names(file)[-1], file)
+        for folder in parents_of(file):
+            package = f"{folder}/__init__.py"
+            if package in self._files.tracked and package not in self.loaded:
+                yield Name(os.path.basename(folder), package)
 
     def _values(self) -> Iterator[Name]:
         """The names whose mere use may now give something else."""
         for file in self.loaded.intersection(self._change.modules):
             module = self._change.modules[file]
-            texts = [*module.values, WHOLE, WHOLE + module_names(file)[-1]] if module.values else []
+            texts = [*module.values]
+            if module.has_constants or module.changes_imported_names:
+                texts += [WHOLE, WHOLE + module_names(file)[-1]]
             if module.has_constants:
                 texts += [
                     *INDIRECT_READERS["constants"],
@@ -179,8 +190,9 @@ class Contact:
     def _callables(self) -> Iterator[Name]:
         """The names of what has changed and does nothing until it is called, imported or opened."""
         for file, module in self._change.modules.items():
-            yield from (Name(each.called_as, file) for each in (*module.old, *module.new))
-            if module.changes_import and file not in self.loaded:
-                yield Name(module_names(file)[-1], file)
+            if file in self.loaded:
+                yield from (Name(each.called_as, file) for each in (*module.old, *module.new))
+            elif module.old or module.new or module.values or module.changes_import:
+                yield from self._ways_to_import(file)
         tracked = self._change.files & self._change.tracked
         yield from (Name(os.path.basename(each), "") for each in tracked if not is_prose(each))

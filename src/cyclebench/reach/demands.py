@@ -12,9 +12,9 @@ from cyclebench.reach.footprints import Step
 from cyclebench.runners.runner import FurtherCalls
 
 # The benchmark that is likeliest to run some changed code is called this often to see whether it does. Then every
-# other that might is called less often. Each of those two searches shares the last time between its benchmarks.
+# other that might is called less often. Each of those two searches shares one time between its benchmarks.
 LIKELIEST_CALLS, OTHER_CALLS = 10_000, 300
-SEARCH_LEAST_S, SEARCH_MOST_S, SEARCH_ALL_S = 0.25, 8.0, 16.0
+SEARCH_S, SEARCH_LEAST_S = 8.0, 0.25
 # If the code runs, each replicate makes this many times the calls that it took. If not, it makes these calls in all.
 PERIODS_IN_REPLICATE, CALLS_IN_ALL = 3, 5_000
 # The first calls of this many benchmarks are compared for one changed statement. It weighs most in the quickest.
@@ -49,7 +49,7 @@ def least_calls(coverage: Coverage, repeatable: Collection[int], call_again: Cal
             for number in (each for each in callers[part.placed][among] if each not in found):
                 searches[number].append(part)
         numbers = sorted(searches)
-        limit_s = min(max(SEARCH_ALL_S / max(len(numbers), 1), SEARCH_LEAST_S), SEARCH_MOST_S)
+        limit_s = max(SEARCH_S / max(len(numbers), 1), SEARCH_LEAST_S)
         for number, step in zip(numbers, call_again(numbers, FurtherCalls(calls, limit_s)), strict=True):
             if step.footprint:
                 coverage.add(number, step)

@@ -123,8 +123,6 @@ class _Reader:
                 origins.update(() if each in qualified else ((WHOLE + text, "") for text in texts))
                 if each.id in self._defined or each.id.startswith("__") or not is_function:
                     own.add(each.id)
-            elif isinstance(each, ast.Name):
-                stores.update(() if is_function else [each.id])  # It may be an attribute of a class.
             elif isinstance(each, ast.Attribute):
                 if not (isinstance(each.ctx, ast.Load) or each in qualified):
                     stores.add(each.attr)
@@ -149,6 +147,8 @@ class _Reader:
             if isinstance(each, ast.expr) and last_name(each) in _SEES_OWN_MODULE:
                 own.add(WHOLE)
             stores.update(self._containers_filled_by(each))
+            if isinstance(each, ast.ClassDef):
+                stores.update(_attributes_holding_objects(each))
         return Unit(
             self._file,
             first_line,
@@ -172,6 +172,13 @@ class _Reader:
         name = last_name(container)
         if isinstance(container, ast.Attribute) or name in self._defined or name in self._imported:
             yield name
+
+
+def _attributes_holding_objects(definition: ast.ClassDef) -> Iterator[str]:
+    """The attributes that a class body gives a value other than a literal, such as a function."""
+    for statement in (each for each in definition.body if isinstance(each, ast.Assign | ast.AnnAssign)):
+        if statement.value and any(isinstance(each, ast.Name) for each in ast.walk(statement.value)):
+            yield from names_bound_by(statement)
 
 
 def _statements_under(node: ast.AST) -> Iterator[ast.AST]:

@@ -90,9 +90,12 @@ def compare_modules(old_source: bytes, new_source: bytes) -> ModuleChange | None
         old, new = _Parts(old_tree), _Parts(new_tree)
     except RecursionError:
         return None
-    values = {name for name, _ in old.values.items() ^ new.values.items()} | (old.exported ^ new.exported)
+    rebound = {name for name, _ in old.values.items() ^ new.values.items()}
+    values = rebound | (old.exported ^ new.exported)
     constants = old.constants | new.constants | (old.values.keys() & new.values.keys() - {"__all__"})
-    changes_imported_names = bool(values - old.constants - new.constants) or old.imports != new.imports
+    changes_imported_names = (
+        bool(rebound - old.constants - new.constants - {"__all__"}) or old.imports != new.imports
+    )
     changes_headers = any(
         key not in new.functions or each.header != new.functions[key].header
         for key, each in old.functions.items()
@@ -104,7 +107,7 @@ def compare_modules(old_source: bytes, new_source: bytes) -> ModuleChange | None
         changes_import=old.rest != new.rest,
         changes_docstrings=_differ_where_both_have(old.docstrings, new.docstrings),
         changes_annotations=_differ_where_both_have(old.annotations, new.annotations),
-        has_constants=not values.isdisjoint(constants),
+        has_constants=not rebound.isdisjoint(constants - {"__version__"}),
         changes_imported_names=changes_imported_names,
         changes_calls=changes_imported_names or changes_headers,
         has_only_values=not values.isdisjoint(old.constants | new.constants) and not new.functions,
