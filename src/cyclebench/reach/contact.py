@@ -46,9 +46,12 @@ class Contact:
 
     @functools.cached_property
     def references(self) -> References:
-        names = {*self.loaded, *self._change.modules}
         return References(
-            {name: self._files.source_of(name) for name in names if name.endswith(".py") and name[0] != "/"}
+            {
+                name: self._files.source_of(name)
+                for name in self.loaded
+                if name.endswith(".py") and name[0] != "/"
+            }
         )
 
     def reaches(self, footprint: Footprint) -> bool:

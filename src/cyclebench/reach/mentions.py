@@ -24,6 +24,8 @@ WHOLE = "*"
 MAX_NAME_LENGTH = 200
 
 _SEES_OWN_MODULE = ("globals", "eval", "exec", "vars", "modules")
+# Code that names a class may call these. Other special methods are called on an instance, which has no telling name.
+_CALLED_BY_CLASS = ("__init__", "__new__", "__post_init__", "__call__", "__enter__", "__exit__")
 _STORING_METHODS = ("append", "appendleft", "add", "insert", "extend", "setdefault", "update", "register")
 
 
@@ -43,6 +45,8 @@ class Unit(NamedTuple):
     defines: frozenset[str]
     stores: frozenset[str]
     """The module's containers and the attributes that it puts something into."""
+    handed_on: frozenset[str]
+    """The names that it uses as values, and so may store. Calling one, or reading its attribute, is no such use."""
     own: frozenset[str]
     """The names that it reads which its own file defines."""
     imported: frozenset[str]
@@ -92,19 +96,37 @@ class _Reader:
             # A lambda in a decorator has a line of this function's, and so its code is taken for this function's.
             lambdas = [each for each in evaluated_in(node.decorator_list) if isinstance(each, ast.Lambda)]
             parts = [*node.body, *defaults_of(node), *lambdas]
-            yield self._unit(placed.first_line, node, parts, [placed.called_as], is_function=True)
-        for statement in self._tree.body:
-            parts = [statement]
+            yield self._unit(
+                placed.first_line,
+                node,
+                parts,
+                [placed.called_as if node.name in _CALLED_BY_CLASS else node.name],
+                is_function=True,
+            )
+        yield from self._statements(self._tree.body)
+
+    def _statements(self, body: list[ast.stmt]) -> Iterator[Unit]:
+        """A class or an `if` has a unit for its header, and one for each statement of its body."""
+        for statement in body:
+            first_line = min(each.lineno for each in (statement, *getattr(statement, "decorator_list", ())))
             if isinstance(statement, ast.Import | ast.ImportFrom):
                 # Importing a name does nothing with it, but another name for it must be followed.
                 renamed = [each for each in statement.names if each.asname not in (None, each.name)]
                 for each in renamed if isinstance(statement, ast.ImportFrom) else ():
-                    yield self._unit(statement.lineno, statement, [each], [each.asname or ""])
+                    yield self._unit(first_line, statement, [each], [each.asname or ""])
+            elif isinstance(statement, ast.If):
+                yield self._unit(first_line, statement, [statement.test], [])
+                is_skipped = last_name(statement.test) == "TYPE_CHECKING"
+                yield from self._statements([*([] if is_skipped else statement.body), *statement.orelse])
+            elif isinstance(statement, ast.ClassDef):
+                header = [*statement.decorator_list, *statement.bases, *statement.keywords]
+                yield self._unit(first_line, statement, header, [statement.name])
+                yield from self._statements(statement.body)
             else:
-                first_line = min(
-                    each.lineno for each in (statement, *getattr(statement, "decorator_list", ()))
+                is_declaration = isinstance(statement, ast.AnnAssign) and not statement.value
+                yield self._unit(
+                    first_line, statement, [statement], [] if is_declaration else names_bound_by(statement)
                 )
-                yield self._unit(first_line, statement, parts, names_bound_by(statement))
 
     def _unit(
         self,
@@ -115,8 +137,12 @@ class _Reader:
         is_function: bool = False,
     ) -> Unit:
         own, attributes, stores, origins = set[str](), set[str](), set[str](), set[tuple[str, str]]()
-        qualified, unused = set[ast.AST](), set[ast.AST]()
+        qualified, called, unused, handed_on = set[ast.AST](), set[ast.AST](), set[ast.AST](), set[str]()
         for each in evaluated_in(parts):
+            if isinstance(each, ast.Call):
+                called.add(each.func)
+            elif isinstance(each, ast.Name | ast.Attribute) and each not in called and each not in qualified:
+                handed_on.update(self._imported.get(last_name(each), [last_name(each)]))
             if isinstance(each, ast.Name) and (isinstance(each.ctx, ast.Load) or each in qualified):
                 texts = self._imported.get(each.id, {each.id} if "*" in self._imported else set())
                 origins.update(itertools.product(texts, self._taken_from.get(each.id, [""])))
@@ -147,8 +173,6 @@ class _Reader:
             if isinstance(each, ast.expr) and last_name(each) in _SEES_OWN_MODULE:
                 own.add(WHOLE)
             stores.update(self._containers_filled_by(each))
-            if isinstance(each, ast.ClassDef):
-                stores.update(_attributes_holding_objects(each))
         return Unit(
             self._file,
             first_line,
@@ -156,6 +180,7 @@ class _Reader:
             is_function,
             frozenset(defines),
             frozenset(stores),
+            frozenset(handed_on),
             frozenset(own),
             frozenset(text for text, _ in origins),
             frozenset(attributes),
@@ -172,13 +197,6 @@ class _Reader:
         name = last_name(container)
         if isinstance(container, ast.Attribute) or name in self._defined or name in self._imported:
             yield name
-
-
-def _attributes_holding_objects(definition: ast.ClassDef) -> Iterator[str]:
-    """The attributes that a class body gives a value other than a literal, such as a function."""
-    for statement in (each for each in definition.body if isinstance(each, ast.Assign | ast.AnnAssign)):
-        if statement.value and any(isinstance(each, ast.Name) for each in ast.walk(statement.value)):
-            yield from names_bound_by(statement)
 
 
 def _statements_under(node: ast.AST) -> Iterator[ast.AST]:

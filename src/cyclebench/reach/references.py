@@ -7,6 +7,9 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from cyclebench.reach.mentions import WHOLE, Name, Unit, units_of
 from cyclebench.worker.messages import RanCode
 
+# In a large project, a longer chain of names connects nearly everything.
+MAX_STEPS = 4
+
 _WORD = re.compile(rb"[\w\x80-\xff]+")
 
 
@@ -67,8 +70,11 @@ class References:
 
     def _defines_function(self, file: str, text: str) -> bool:
         """True if a `def` at the top of the file is all that gives this name a value there."""
-        defining = [each for each in self._units(file) if text in each.defines]
-        return len(defining) == 2 and len({each.first_line for each in defining}) == 1
+        units = self._units(file)
+        defining = [each for each in units if text in each.defines]
+        if len(defining) != 2 or defining[0].first_line != (line := defining[1].first_line):
+            return False
+        return not any(each.first_line < line <= each.last_line for each in units)
 
     def files_with(self, word: str) -> set[str]:
         return set(self._by_file_with([Name(word, "")]))
@@ -78,10 +84,12 @@ class References:
 
         Many classes have methods of one name. So only the first step takes an attribute to be of any class.
         """
-        found, units = set(names), self.naming(names) | self._decorating(names)
-        while further := {name for unit in units for name in self._handles_of(unit)} - found:
-            found |= further
-            units = self.naming(further, Unit.clearly_names)
+        found, latest, units = set(names), set(names), self.naming(names) | self._decorating(names)
+        for _ in range(MAX_STEPS):
+            texts = {each.text for each in latest}
+            latest = {name for unit in units for name in self._handles_of(unit, texts)} - found
+            found |= latest
+            units = self.naming(latest, Unit.clearly_names)
         return found
 
     def _decorating(self, names: Collection[Name]) -> set[Unit]:
@@ -93,9 +101,12 @@ class References:
             if not unit.is_function and name.text in unit.defines
         }
 
-    def _handles_of(self, unit: Unit) -> Iterator[Name]:
-        """The names by which other code can get at what this unit refers to."""
-        yield from (Name(text, unit.file) for text in unit.defines | unit.stores)
+    def _handles_of(self, unit: Unit, texts: set[str]) -> Iterator[Name]:
+        """The names by which other code can get at those of `texts` that this unit refers to."""
+        yield from (Name(text, unit.file) for text in unit.defines)
+        if texts.isdisjoint(unit.handed_on if unit.is_function else unit.handed_on | unit.defines):
+            return
+        yield from (Name(text, unit.file) for text in unit.stores)
         for registrar in () if unit.is_function else self._functions_called_by(unit):
             inner = (each for each in self._units(registrar.file) if _holds(registrar, each))
             yield from (Name(text, registrar.file) for each in inner for text in each.stores)
