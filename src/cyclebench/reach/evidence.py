@@ -102,7 +102,7 @@ class Evidence:
         optional = [
             each
             for each in running.keys() - self._failing
-            if each in baseline and not self._is_edited(baseline[each], running[each][0])
+            if each in baseline and not self._must_be_measured(baseline[each], running[each][0])
         ]
         clear = self._not_reached(contact, change.new, new_steps, optional) if self._may_leave_out() else {}
 
@@ -156,8 +156,10 @@ class Evidence:
             self._scope == "reached" and bool(change.tracked) and not (change.has_links or has_edited_helper)
         )
 
-    def _is_edited(self, old: Target, new: Target) -> bool:
-        """True if the benchmark's own file has changed, or the flags that it is compiled with."""
+    def _must_be_measured(self, old: Target, new: Target) -> bool:
+        """True if the benchmark's own file or its compiler's flags have changed, or its sides are already in doubt."""
+        if any(each.effect == "voids" for each in (*old.notices, *new.notices)):
+            return True
         name = self._change.new.name_of(new.file) if new.file else None
         is_shared = name in self._change.shared if new.provider.is_suite else bool(self._change.shared)
         return is_shared or (old.build and old.build.flags) != (new.build and new.build.flags)
