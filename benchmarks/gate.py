@@ -1,10 +1,17 @@
 """`compare --git` on a pure-Python package: small verdicts, a gate over a suite, and the sides of a large repository."""
 
+import contextlib
 import os
 import statistics
+import time
 
 from running import commit, cyclebench, git, runs, scratch, timed, write
 from scorecard import count_row, part, row, table, time_row
+
+from cyclebench.api.keywords import new_request
+from cyclebench.api.pipeline import result_for
+from cyclebench.api.runners import open_runner
+from cyclebench.api.sides import make_sides
 
 SUITE, REGRESSED, MANY_FILES = 20, 7, 50_000
 GATE = "--fail-above", "2%"
@@ -80,8 +87,20 @@ def tiny_comparison_s(root, seed):
     return compare(root, seed, "--budget", 0.1, allowed=(0,))[1]
 
 
+def making_sides_s(root):
+    """Return the time of a comparison's first step alone, which ends when both sides can be run."""
+    os.sync()
+    with contextlib.chdir(root):
+        request = new_request("compare", ["bench.py"], git="HEAD")
+        with open_runner(request, result_for(request), None) as runner:
+            start_s = time.perf_counter()
+            make_sides(request, runner)
+            return time.perf_counter() - start_s
+
+
 @part("A large repository")
 def large_repository():
+    making_s = []
     added_s, clones_s = [], []
     with scratch() as small, scratch() as large:
         make_project(small, 1)
@@ -89,11 +108,17 @@ def large_repository():
         add_many_files(large)
         for seed in range(runs(3)):
             added_s.append(tiny_comparison_s(large, seed) - tiny_comparison_s(small, seed))
+            making_s.append(making_sides_s(large))
             with scratch() as folder:
                 os.sync()
                 clones_s.append(timed("git", "clone", "--quiet", large, folder / "clone")[1])
     time_row(
-        f"Making the sides of a repository of {MANY_FILES:,} files", added_s, clones_s, "`git clone`'s", 2
+        f"Making the sides of a repository of {MANY_FILES:,} files", making_s, clones_s, "`git clone`'s", 2
+    )
+    row(
+        "All that those files add to a command, with removing the sides",
+        f"{statistics.median(added_s):.3g} s",
+        len(added_s),
     )
 
 

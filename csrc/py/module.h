@@ -20,5 +20,6 @@ int cb_add_simulator(PyObject *module);
 int cb_add_profile(PyObject *module);
 int cb_add_allocations(PyObject *module);
 int cb_add_tracing(PyObject *module);
+int cb_add_files(PyObject *module);
 
 #endif

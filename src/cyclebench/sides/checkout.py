@@ -86,7 +86,7 @@ def files_at(checkout: Checkout, commit: str) -> tuple[Files, dict[str, str]]:
 
 def differing(one: Files, other: Files) -> set[str]:
     """The names that were added, removed or changed."""
-    return {name for name, _ in one.items() ^ other.items()}
+    return {name for name, entry in one.items() if other.get(name) != entry} | (other.keys() - one.keys())
 
 
 def parents_of(name: str) -> Iterator[str]:

@@ -4,18 +4,20 @@ import contextlib
 import os
 import shutil
 import threading
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import NamedTuple
 
+from cyclebench import _core
 from cyclebench.sides import git
 from cyclebench.sides.checkout import Checkout, Files, files_at
 from cyclebench.worker.layer import is_within
 
 WORKING_TREE = "working tree"
 MAX_NEIGHBOURS = 1000
-COPY_BYTES = 1 << 20
+FILES_AT_ONCE, SEARCHED_BYTES = 200, 1 << 20
 
 
 class Tree(NamedTuple):
@@ -70,40 +72,34 @@ def _write_files(tree: Tree, stop: threading.Event) -> None:
     Every source is newer than every ignored file, so a build makes again whatever an earlier build left.
     """
     checkout = tree.checkout
-    source, root, exported = f"{checkout.root}/", f"{tree.root}/", list[str]()
-    for folder in sorted(set(map(os.path.dirname, tree.files))):
-        os.makedirs(root + folder, exist_ok=True)
+    exported, by_mode = list[str](), defaultdict[str, list[str]](list)
+    for folder in sorted({name.rpartition("/")[0] for name in tree.files}):
+        os.makedirs(tree.root / folder, exist_ok=True)
     for name, entry in tree.files.items():
-        if stop.is_set():
-            return
-        if checkout.files.get(name) != entry:
-            exported.append(name)
-        elif entry.mode == git.LINK:
-            copy_entry(tree, name)
-        else:
-            with contextlib.suppress(
-                FileNotFoundError
-            ):  # A sparse checkout lacks it, and so does every side.
-                _copy_plain_file(source + name, root + name, 0o777 if entry.mode == git.PROGRAM else 0o666)
+        (by_mode[entry.mode] if checkout.files.get(name) == entry else exported).append(name)
+    for name in by_mode.pop(git.LINK, ()):
+        copy_entry(tree, name)
+    for mode, names in by_mode.items():
+        _copy_plain_files(tree, names, 0o777 if mode == git.PROGRAM else 0o666, stop)
+    if stop.is_set():
+        return
     _export(tree, exported)
     add_ignored(tree, (name for name in checkout.ignored if not stop.is_set()))
     tree.folder.mkdir(parents=True, exist_ok=True)
     _link_neighbours(tree)
 
 
-def _copy_plain_file(source: str, destination: str, mode: int) -> None:
-    """For small files, this takes half the time of `shutil.copyfile`."""
-    reading = os.open(source, os.O_RDONLY)
-    try:
-        writing = os.open(destination, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode)
-        try:
-            while unwritten := os.read(reading, COPY_BYTES):
-                while unwritten:
-                    unwritten = unwritten[os.write(writing, unwritten) :]
-        finally:
-            os.close(writing)
-    finally:
-        os.close(reading)
+def _copy_plain_files(tree: Tree, names: list[str], mode: int, stop: threading.Event) -> None:
+    """A sparse checkout lacks some of them, and then so does every side."""
+    with contextlib.ExitStack() as stack:
+        source, destination = (os.open(each, os.O_RDONLY) for each in (tree.checkout.root, tree.root))
+        stack.callback(os.close, source)
+        stack.callback(os.close, destination)
+        for start in range(0, len(names), FILES_AT_ONCE):
+            if not stop.is_set():
+                _core.copy_files(
+                    source, destination, os.fsencode("\0".join(names[start : start + FILES_AT_ONCE])), mode
+                )
 
 
 def _export(tree: Tree, names: list[str]) -> None:
@@ -130,7 +126,7 @@ def _export(tree: Tree, names: list[str]) -> None:
 
 def _has_crlf(path: Path) -> bool:
     with path.open("rb") as file:
-        return b"\r\n" in file.read(COPY_BYTES)
+        return b"\r\n" in file.read(SEARCHED_BYTES)
 
 
 def _without_conversion(exported: Path, stored: bytes) -> bytes:
