@@ -8,6 +8,9 @@ from compare.repos import BENCH, WORK, codes, ratio
 
 import cyclebench as cb
 
+# Each runs a whole gate.
+pytestmark = pytest.mark.slow
+
 
 def test_a_folder_that_the_benchmark_puts_on_the_path(repo):
     repo.commit(
@@ -21,7 +24,6 @@ def test_a_folder_that_the_benchmark_puts_on_the_path(repo):
 
 
 @pytest.mark.parametrize("command", ["[sys.executable, '-m', 'app']", "['app-script']"])
-@pytest.mark.slow
 def test_children_get_their_sides_code(repo, tmp_path, command):
     bench = f"import subprocess, sys\ndef bench_start(): subprocess.run({command}, check=True)\n"
     repo.commit({"src/app/__init__.py": "", "src/app/__main__.py": "", "benchmarks/b.py": bench})
