@@ -4,10 +4,6 @@
 
 #ifdef CB_HAVE_CHAINS
 
-#ifndef CB_ADD_CYCLES
-#define CB_ADD_CYCLES 1
-#endif
-
 /* A canary instruction takes about a sixteenth of a multiply's time. */
 enum { CANARY_TURNS_PER_TURN = 8, START_TRIES = 16 };
 enum { BRANCHES_PER_TURN = 48, JUMPS_PER_TURN = 12 };

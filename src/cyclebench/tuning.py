@@ -18,6 +18,8 @@ LAUNCH_NS = 300_000
 
 CLEAN_MARGIN = 1.05
 """A canary counts as clean up to this multiple of what it reads on an idle core."""
+WOKEN_MARGIN = 1.1
+"""How much slower a canary may be on a CPU that has just been idle. Zen 3's is 5 to 8% slower."""
 LEVEL_SHARE = 0.03
 """The quantile that is taken for an idle core's. Skylake's was idle for 15% of samples, which read within 3% of it."""
 BRANCH_ALONE, BRANCH_SHARED = 1.2, 1.4

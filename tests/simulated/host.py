@@ -61,6 +61,8 @@ class Body:
     uses_files: bool = False
     fails: bool = False
     is_command: bool = False
+    times_itself: bool = False
+    """A command that reports its time, and no CPU time."""
     alignments: tuple[float, ...] = (1.0,)
     """Its cost is multiplied by these in successive link layouts."""
     layout_bias: float = 0.0
@@ -312,12 +314,12 @@ class SimulatedWorkers:
                     on_cpu_s[own],
                     [each[own] for each in effects],
                     (warming_batches[own], warming_s[own]),
-                    side in self.commands,
+                    side,
                 ),
             )
         return replies
 
-    def _rows(self, request, on_cpu_s, effects, warming, is_command):
+    def _rows(self, request, on_cpu_s, effects, warming, side):
         warming_batches, warming_s = warming
         ghz, _, canary_before, canary_after, lost_s = effects
         noise, random, ticks_per_cycle = self.host.noise, self.host.random, HZ / ghz / 1e9
@@ -346,8 +348,17 @@ class SimulatedWorkers:
             "warming_ticks": warming_s * HZ,
             "warming_cpu_ticks": warming_s * HZ,
         }
-        if is_command:
+        if self.bodies[side].others_share:
+            columns["process_ns"] = on_cpu_s * 1e9 * (1 + self.bodies[side].others_share)
+        if side in self.commands:
             columns |= {"process_ns": on_cpu_s * 1e9, "slept": 1, "peak_bytes": 1 << 20}
+        if self.bodies[side].times_itself:
+            whole_s = on_cpu_s + lost_s
+            columns |= {
+                "process_ns": -1,
+                "cpu_ns": whole_s * 1e9 + 300,
+                "waited_ns": whole_s * 1e9 * lost_s / on_cpu_s,
+            }
         table = np.zeros((len(ghz), len(COLUMNS)))
         for name, values in columns.items():
             table[:, COLUMNS.index(name)] = values

@@ -30,10 +30,13 @@ def _request(verb, host, seed, options):
 
 def run(body, noise=Noise(), seed=0, start_s=0.02, **options):  # noqa: B008
     """The benchmark, and the host."""
-    result = Result()
     with SimulatedHost({"body": body}, noise, seed, start_s).installed() as host:
-        carry_out(result, _request("run", host, seed, options))
-    return result.benchmarks[0], host
+        return run_on(host, seed, **options), host
+
+
+def run_on(host, seed=0, **options):
+    carry_out(result := Result(), _request("run", host, seed, options))
+    return result.benchmarks[0]
 
 
 def compare(old, new, noise=Noise(), seed=0, start_s=0.02, **options):  # noqa: B008

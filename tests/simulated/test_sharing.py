@@ -3,7 +3,7 @@
 import pytest
 from helpers import codes
 from simulated.host import Body, SimulatedHost
-from simulated.jobs import compare, run
+from simulated.jobs import compare, run, run_on
 from simulated.noise import CLEAN_CANARY, Noise
 
 from cyclebench.sampling.calibration import Calibrator
@@ -27,6 +27,37 @@ def test_a_run_that_is_shared_throughout_is_flagged_and_reaches_down_to_the_trut
     for figure in (benchmark.cycles, *benchmark.percentiles.get("cycles", {}).values()):
         assert figure.low is None or figure.low <= LOOP.cycles < 1.7 * LOOP.cycles < figure.value
     assert trials or host.started == 6, "workers that met a shared core try again, and no more are started"
+
+
+UNPINNED_OR_SELF_TIMED = {
+    "times itself": Body(30e6, is_command=True, times_itself=True),
+    "times itself in several threads": Body(30e6, is_command=True, times_itself=True, others_share=1.0),
+    "a command with threads": Body(30e6, is_command=True, others_share=1.0),
+    "a function with threads": Body(3e6, others_share=1.0),
+}
+
+
+@pytest.mark.parametrize("body", UNPINNED_OR_SELF_TIMED.values(), ids=UNPINNED_OR_SELF_TIMED)
+def test_threads_and_launches_are_flagged_too_and_reach_down_to_the_truth(body):
+    idle, shared = run(body)[0], run(body, ALWAYS_BUSY)[0]
+    assert "shared-core" in codes(shared) - codes(idle) and idle.ns.low > 0.9 * idle.ns.value
+    assert shared.ns.low <= idle.ns.value < shared.ns.value / 1.5
+    for side in compare(body, body, ALWAYS_BUSY)[0].benchmarks:
+        assert side.ns.low <= idle.ns.value
+
+
+def test_a_function_is_not_blamed_for_a_sibling_that_its_own_threads_may_keep_busy():
+    with SimulatedHost(
+        {"body": UNPINNED_OR_SELF_TIMED["a function with threads"]}, ALWAYS_BUSY
+    ).installed() as host:
+        host.machine = host.machine._replace(cores=[[0, 1]])
+        assert "shared-core" not in codes(run_on(host))
+
+
+def test_a_launch_that_times_itself_reaches_down_past_its_waits_for_a_cpu():
+    body = UNPINNED_OR_SELF_TIMED["times itself"]
+    idle, loaded = run(body)[0], run(body, Noise(preemptions_per_s=1000))[0]
+    assert "shared-core" in codes(loaded) and loaded.ns.low <= idle.ns.value < loaded.ns.value / 3
 
 
 @pytest.mark.slow

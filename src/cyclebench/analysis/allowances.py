@@ -6,11 +6,12 @@ from typing import NamedTuple
 
 from cyclebench import tuning
 from cyclebench.analysis.cost import Cost, counted_workers, has_idle_core, host_share_of, typical_loss
+from cyclebench.analysis.cycle_source import has_series
 from cyclebench.analysis.raw_samples import RawSamples
 from cyclebench.analysis.summary import Summary
 from cyclebench.model import Figure
 from cyclebench.model.figure import Allowance
-from cyclebench.stats.intervals import FEWEST_REPLICATES
+from cyclebench.stats.intervals import ALPHA, FEWEST_REPLICATES
 from cyclebench.stats.location import mean, median, quantile
 from cyclebench.stats.means import weighted_mean
 
@@ -88,6 +89,8 @@ def sibling_slowdown(raw: RawSamples, side: int) -> float:
         return 1.0
     if raw.latency and median(canaries) <= limit:
         return 1.0
+    if raw.sides[side].threaded or not has_series(raw, side, "estimated"):
+        return _slowdown_by_canaries(raw, side, idle, canaries)
     if not raw.latency and idle and len(raw.sides) == 1:
         return 1.0
     if not raw.latency and sum(each.quiet.samples for each in idle) >= MIN_SAMPLES:
@@ -112,6 +115,25 @@ def sibling_slowdown(raw: RawSamples, side: int) -> float:
     if swing >= tuning.MAX_SWING:
         return tuning.MAX_SLOWDOWN
     return tuning.MIN_SLOWDOWN + tuning.LOSS_PER_SWING * swing
+
+
+def _slowdown_by_canaries(
+    raw: RawSamples, side: int, idle: Sequence[Summary], canaries: Sequence[float]
+) -> float:
+    """The same for a side with no cycles to show what it lost, or that may have run on other CPUs than its canaries."""
+    limit = raw.calibration.clean_limit
+    busy = mean([canary > limit for canary in canaries])
+    if len(raw.sides) > 1:
+        # A compared side's figure is the mean of all its turns.
+        return 1 + busy * (_most_lost(canaries, limit) - 1)
+    # Unpinned work met a busy core as often as the canaries did. The interval holds if any worker escaped.
+    may_all_be_shared = raw.latency or not idle or (raw.sides[side].threaded and busy ** len(idle) > ALPHA)
+    return _most_lost(canaries, limit) if may_all_be_shared else 1.0
+
+
+def _most_lost(canaries: Sequence[float], limit: float) -> float:
+    """Waiting for a CPU, which is in these canaries, can cost more than a hyperthread does."""
+    return max(tuning.MAX_SLOWDOWN, median(canaries) * tuning.CLEAN_MARGIN / limit)
 
 
 def _swing(values: Sequence[float]) -> float:

@@ -101,10 +101,22 @@ def per_call(
     if rates and is_known:
         costs.rates = [rate / calibration.ns_per_tick for rate in rates]
         costs.estimated = [busy * rate / readings.calls for busy, rate in zip(on_cpu, rates, strict=True)]
-    if rates and is_known and not threaded:
-        around = zip(readings.canary_before, readings.canary_after, rates, strict=True)
-        costs.canary = [max(before, after) * rate for before, after, rate in around]
+    # A function's own threads may keep the siblings busy. Those of a launch have ended before the canary.
+    if rates and not (threaded and calibration.has_own_siblings and not readings.is_launched):
+        costs.canary = _canaries(readings, rates, threaded, with_waits=readings.is_launched and not is_known)
     return costs
+
+
+def _canaries(readings: Readings, rates: Sequence[float], threaded: bool, with_waits: bool) -> list[float]:
+    """Without a sample's CPU time, its wait for a CPU cannot be subtracted. That wait then slows its canary alike."""
+    # While other threads work, the worker's own CPU may go idle, which slows the canary after it a little.
+    margin = tuning.WOKEN_MARGIN if threaded else 1.0
+    around = zip(readings.canary_before, readings.canary_after, rates, strict=True)
+    canaries = [(after if after > margin * before else before) * rate for before, after, rate in around]
+    if not with_waits:
+        return canaries
+    waits = zip(canaries, readings.cpu_ns, readings.waited_ns, strict=True)
+    return [canary * (1 + waited_ns / max(ran_ns, 1)) for canary, ran_ns, waited_ns in waits]
 
 
 def net_counts(counts: Counts, calls: int, latency: bool = False) -> list[float]:

@@ -55,6 +55,8 @@ class Calibration(Struct, frozen=True):
     why_not_estimated: str = ""
     canary_level: Figure | None = None
     """The canary's cycles per instruction on an idle core, as far as is known."""
+    has_own_siblings: bool = False
+    """Whether we may use several hyperthreads of one core."""
 
     @property
     def ns_per_tick(self) -> float:

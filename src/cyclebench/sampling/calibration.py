@@ -73,7 +73,10 @@ class Calibrator:
             else []
         )
         level = Figure(min(levels)[0], None, None, min(levels)[1]) if levels else None
-        return Calibration(self.hz, self._step_ticks, self._multiply_cycles, self._why_not, level)
+        has_siblings = any(len(core) > 1 for core in self._host.machine.cores)
+        return Calibration(
+            self.hz, self._step_ticks, self._multiply_cycles, self._why_not, level, has_siblings
+        )
 
     @property
     def loop_weights(self) -> tuple[float, float]:

@@ -116,11 +116,11 @@ def below_resolution(interpreted: bool, single_calls: bool) -> Notice:
     )
 
 
-def uneven(mean_ns: float, median_ns: float) -> Notice:
+def uneven(mean_ns: float, typical_ns: float) -> Notice:
     return Notice(
         "uneven",
-        f"Some calls are much {'slower' if mean_ns > median_ns else 'faster'} than the rest: mean "
-        f"{format_ns(mean_ns, 3)}, median {format_ns(median_ns, 3)}. The figure is the mean.",
+        f"Some calls are much {'slower' if mean_ns > typical_ns else 'faster'} than the rest: mean "
+        f"{format_ns(mean_ns, 3)}, typical {format_ns(typical_ns, 3)}. The figure is the mean.",
         "informs",
     )
 

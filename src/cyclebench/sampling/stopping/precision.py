@@ -42,9 +42,10 @@ class Precision:
         self.allowance_s = max(self._limit_s, self._stretch_s / 4) / tasks
 
     def _cost(self, measurement: Measurement) -> Cost:
-        """In cycles where the canary applies, so that a moving clock neither looks uneven nor widens the interval."""
+        """In a lone thread's cycles, if known, so that a moving clock neither looks uneven nor widens the interval."""
         summaries = measurement.raw.summaries_of(0)
-        series = "estimated" if all(each.quiet_canary for each in summaries) else "ns"
+        has_cycles = all(each.quiet_canary and each.estimated for each in summaries)
+        series = "estimated" if has_cycles and not measurement.raw.sides[0].threaded else "ns"
         return cost_of(summaries, measurement.raw.calibration.clean_limit, series)
 
     def _is_uneven(self, measurement: Measurement) -> bool:

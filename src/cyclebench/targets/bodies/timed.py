@@ -8,6 +8,7 @@ from __future__ import annotations
 import math
 import os
 
+from cyclebench import tuning
 from cyclebench.errors import BenchmarkError
 from cyclebench.plain_data import PlainData
 from cyclebench.targets.bodies import Body, Context, Found, Outcome, Provider
@@ -100,6 +101,12 @@ class TimedProgram(Provider):
             body.close()
 
 
+def _delay_of(launch: Launch) -> float:
+    """What other processes added to a launch, as a share of the rest. A wait behind its own threads does not count."""
+    waited_ns = max(min(launch.waited_ns, launch.elapsed_ns - launch.cpu_ns) - tuning.LAUNCH_NS, 0)
+    return waited_ns / max(launch.elapsed_ns - waited_ns, 1)
+
+
 class TimedBody(LaunchingBody):
     counted = "nothing"
 
@@ -164,7 +171,7 @@ class TimedBody(LaunchingBody):
         real_ns, calls = timing.real_ns * self.calls_per_loop, self.calls_per_loop
         ticks = real_ns * self._context.hz / 1e9
         if timing.cpu_ns is None:
-            return launched(ticks, real_ns, 0, -1, 0, 0)
+            return launched(ticks, real_ns, real_ns * _delay_of(self.latest.launch), -1, 0, 0)
         cpu_ns = timing.cpu_ns * calls
         return launched(ticks, cpu_ns, timing.waited_ns * calls, cpu_ns if timing.is_all_cpu else -1, 0, 0)
 
