@@ -132,7 +132,9 @@ def test_what_is_unfinished_at_the_time_limit_is_missing_and_gives_status_3(comm
 
 def test_a_listing_measures_nothing_and_leaves_the_output_file(command, write):
     path = write("r.json", "earlier")
-    status, listed, loaded = command(*RUN, "--list", "--exclude", "1", "--exclude", "*[34]", "-o", path)
+    status, listed, loaded = command(
+        *RUN, "--list", "--exclude", "1", "--exclude", "b*3", "--exclude", "*4", "-o", path
+    )
     assert (status, listed["missing"], loaded, path.read_text()) == (0, ["body0", "body2"], set(), "earlier")
 
 
@@ -147,6 +149,8 @@ def test_progress_says_what_is_decided_what_is_left_and_for_how_long(monkeypatch
     progress.found(cb.Comparison(baseline="b", candidate="b", ratio=cb.Figure(1.05, 1.04, 1.06, "paired")))
     bar = "[##########----------]"
     assert progress.text(60) == f"[60 s] {bar} 200 decided, 200 left, 1 slower, about 2 min to go: test_a"
+    progress.count(399, 1)
+    assert "to go" not in progress.text(60), "the last one has already taken longer than that"
     assert capsys.readouterr().err.endswith("Slower: b, +5.0%\n")
 
 

@@ -28,7 +28,7 @@ class ShownProgress(Progress):
         self._counts: tuple[int, int] | None = None
         self._first_count = self._start_s, 0
         """When measuring began, and how many benchmarks were decided already."""
-        self._slower = 0
+        self._slower, self._counted_s = 0, self._start_s
         self._writing = threading.Lock()
 
     def begin(self, stage: str) -> None:
@@ -40,7 +40,8 @@ class ShownProgress(Progress):
     def count(self, decided: int, left: int) -> None:
         if not self._counts:
             self._first_count = time.monotonic(), decided
-        self._counts = decided, left
+        if self._counts != (decided, left):
+            self._counts, self._counted_s = (decided, left), time.monotonic()
 
     def found(self, comparison: Comparison) -> None:
         from cyclebench.report.sections.comparisons import change
@@ -61,8 +62,10 @@ class ShownProgress(Progress):
             facts = [f"{decided:,} decided", f"{left:,} left"]
             if self._slower:
                 facts.append(f"{self._slower} slower")
-            if left and decided > earlier:
-                facts.append(f"about {_duration((now_s - first_s) * left / (decided - earlier))} to go")
+            left_s = (now_s - first_s) * left / (decided - earlier) if decided > earlier else 0.0
+            # The last benchmarks may be much slower to decide than the others were.
+            if left_s > now_s - self._counted_s:
+                facts.append(f"about {_duration(left_s)} to go")
             parts.append(", ".join(facts))
         return " ".join(parts) + (f": {printable(self._name)}" if self._name else "")
 

@@ -6,10 +6,14 @@ MAX_BENCHMARKS = 30_000
 
 
 def matches(name: str, identifier: str, pattern: str) -> bool:
-    """Whether the pattern is a part of a benchmark's id or name, or a shell pattern for either."""
+    """Whether the pattern is a part of a benchmark's id or name, or matches either with its wildcards.
+
+    Brackets stand for themselves, since they hold a test's parameters.
+    """
     from fnmatch import fnmatchcase
 
-    return any(pattern in text or fnmatchcase(text, pattern) for text in (name, identifier))
+    literal = pattern.replace("[", "[[]")
+    return any(pattern in text or fnmatchcase(text, literal) for text in (name, identifier))
 
 
 def matches_all(prefix: str, pattern: str) -> bool:
