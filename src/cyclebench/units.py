@@ -144,5 +144,7 @@ def format_ns(ns: float, digits: int = 4) -> str:
 def format_percent(fraction: float, signed: bool = False) -> str:
     """A fraction as a percentage, with more decimals the smaller it is."""
     percent = fraction * 100
+    if not percent:
+        return "0%"
     decimals = 0 if abs(percent) >= 100 else 1 if abs(percent) >= 3 else 2 if abs(percent) >= 0.01 else 3
     return f"{percent:{'+' if signed else ''},.{decimals}f}%"

@@ -17,6 +17,8 @@ from compare.projects import (
 )
 from compare.repos import ratio, voided
 
+from cyclebench.sides.copies import end_of_build
+
 pytestmark = pytest.mark.slow
 
 TRACKED = "import pkg\ndef track_turns(): return pkg.work()\n"
@@ -315,3 +317,9 @@ def test_a_build_that_is_older_than_its_sources_is_made_again(repo, venv):
     repo.git("checkout", ".")
     repo.write({"pkg/__init__.py": PACKAGE["pkg/__init__.py"].replace("1 *", "2 *")})
     assert turns(venv, repo) == [20000, 40000]
+
+
+def test_a_back_ends_traceback_does_not_push_out_the_compilers_error():
+    frames = "".join(f'    File "step{at}.py", line 1, in run\n      go()\n      ^^^^\n' for at in range(99))
+    said = end_of_build(f"  a.c:3: error: oops\n  Traceback:\n{frames}  CompileError\n").splitlines()
+    assert said[0] == "  a.c:3: error: oops" and "step98" in said[2] and len(said) == 6

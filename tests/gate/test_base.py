@@ -24,7 +24,7 @@ def fork_point(repo):
     """`feature` has left main there, and both have gone on for further than a first deepening reaches."""
     commit = add_commits(repo, 2)
     repo.git("checkout", "-qb", "feature")
-    add_commits(repo, 1, "Slower\n\nAccept-slowdown: parse")
+    add_commits(repo, 1, "Slower\n\nAccept-slowdown: parse\n\n* A squashed commit\n\nCo-authored-by: x")
     add_commits(repo, 20, "On the branch")
     repo.git("checkout", "-q", "main")
     add_commits(repo, 20)

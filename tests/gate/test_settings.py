@@ -7,6 +7,7 @@ from compare.repos import codes
 
 from cyclebench.cli import cyclebench
 from cyclebench.errors import UsageError
+from cyclebench.targets.patterns import matches
 
 LIBRARY = "def work():\n    return sum(range({}))\n\ndef other():\n    return sum(range({}))\n"
 PROJECT = {
@@ -88,6 +89,8 @@ def test_a_file_as_windows_saves_it_reads_the_same(request_for):
         ('[tool.cyclebench.limit]\na = "1%"', "pyproject.toml:3: .*did you mean 'limits'"),
         ("fail-above = 2%", r"not valid TOML: .*line 3"),
         ("[tool.cycle-bench]", "put them under"),
+        ("[tool.cyclebnch]", "put them under"),
+        ("list = true", "pyproject.toml:3: .*would switch the gate off"),
     ],
 )
 def test_a_bad_setting_is_refused_with_its_place(request_for, text, message):
@@ -115,6 +118,25 @@ def test_a_change_that_only_loosens_a_limit_is_told(repo, cli):
         "This change itself loosens the gate's limit from 2.00% to 4.0%.",
         "This change itself edits the gate's settings: exclude.",
     ]
+
+
+def test_a_pattern_that_matches_nothing_is_told(repo, cli):
+    repo.commit({**PROJECT, "cyclebench.toml": '[limits]\n"*wrok" = "1%"\n"bench_w*" = "2%"'})
+    repo.write({"README.md": "New."})
+    lines = cli("gate", "--accept", "wokr", "--accept", "work", cwd=repo.root).stdout.splitlines()
+    assert [each.partition(" matches no benchmark")[0] for each in lines[1:3]] == [
+        "The accepted pattern 'wokr'",
+        "The limit for '*wrok'",
+    ]
+    assert sum("matches no benchmark" in each for each in lines) == 2
+
+
+@pytest.mark.parametrize(
+    ("pattern", "is_match"),
+    [("test_*[Fast]", True), ("*[NotFast]*", False), ("[Fast]", True), ("*[F*]", True)],
+)
+def test_brackets_in_a_pattern_stand_for_themselves(pattern, is_match):
+    assert matches("test_read[Fast]", "bench.py::test_read[Fast]", pattern) == is_match
 
 
 @pytest.mark.slow

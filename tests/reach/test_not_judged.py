@@ -87,7 +87,7 @@ def test_a_rename_is_undecided_until_a_trailer_between_the_sides_accepts_it(proj
     project.git("commit", "--allow-empty", "-qm", "Earlier\n\nAccept-slowdown: *")
     base = project.git("rev-parse", "HEAD").strip()
     project.edit("bench_it.py", "bench_work", "bench_renamed")
-    project.git("commit", "-qam", "Rename\n\nAccept-slowdown: * is not a trailer here.\n\nThe body goes on.")
+    project.git("commit", "-qam", "Rename\n\nIn a sentence, there is no Accept-slowdown: *")
     command = "compare", "--git", base, "bench_it.py", "--fail-above", "900%"
     said = project.cli(*command, "--fail-unresolved", cwd=project.root, status=1).stdout
     assert "Not judged, because of not-judged (bench_work)" in " ".join(said.splitlines()[:3])

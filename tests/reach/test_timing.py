@@ -76,3 +76,24 @@ def test_the_first_calls_of_each_benchmark_behind_a_cache_are_compared(project):
     project.commit({"lib.py": CACHED.format("@functools.cache", 20), "bench_it.py": benchmarks})
     project.edit("lib.py", "20", "2000")
     assert [each.first_calls.function for each in project.discover("bench_it.py").work] == ["work", "work"]
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "may_miss"), [("9)", "99)", False), ("= 1", "= 2", True)], ids=["function", "constant"]
+)
+def test_a_first_call_can_hide_only_a_change_that_it_may_meet(project, old, new, may_miss):
+    library = "SIZE = 1\ndef rare(): return sum(range(9))\ndef work(): return SIZE or rare()\n"
+    project.commit({"lib.py": library, "bench_it.py": BENCH})
+    project.edit("lib.py", old, new)
+    (work,) = project.discover("bench_it.py").work
+    assert work.may_miss_change == may_miss
+
+
+def test_a_changed_library_that_no_benchmark_loads_is_listed(project):
+    library = "import ctypes, os\nused = ctypes.CDLL(os.path.dirname(__file__) + '/used.so')\ndef work(): used.f()\n"
+    project.commit(
+        {"lib.py": library, "bench_it.py": BENCH, "f.c": "int f(void) { return 1; }", ".gitignore": "*.so"}
+    )
+    project.edit("f.c", "1", "2")
+    found = project.discover("bench_it.py", build="cc -shared -fPIC f.c -o used.so && cp used.so unused.so")
+    assert found.change.not_loaded == ["unused.so"]

@@ -23,10 +23,15 @@ def add_first_calls(
     on_finished: Callable[[Comparison], object],
 ) -> None:
     repeated = {(each.candidate, each.size): each for each in result.comparisons}
+    accepted = {each.id for each in work if any(task.is_accepted for task in each.comparison)}
     for each in (each for each in work if each.comparison):
         task = each.comparison[-1]
         if (like := repeated.get((each.id, task.size))) and needs_first_calls(each, like):
-            first = _compare(like, importing_all([task]), runner, criteria)
+            judged = (own for own in result.comparisons if own.candidate not in accepted)
+            has_failed = criteria.limit is not None and any(
+                place_of(own, criteria.limit) == "above" for own in judged
+            )
+            first = _compare(like, importing_all([task]), runner, criteria, task.is_accepted or has_failed)
             function, only_repeats_gain = each.first_calls or (None, False)
             like.notices.append(notices.first_call_differs(function, only_repeats_gain, first.ratio))
             result.comparisons.append(first)
@@ -48,13 +53,16 @@ def _has_slow_first_call(comparison: Comparison) -> bool:
     return is_timed and any(each.code == "slow-first-call" for each in comparison.notices)
 
 
-def _compare(like: Comparison, task: Task, runner: Runner, criteria: Criteria) -> Comparison:
-    """Only a first call's time can be measured, so under any other metric the comparison has no interval."""
+def _compare(like: Comparison, task: Task, runner: Runner, criteria: Criteria, is_brief: bool) -> Comparison:
+    """Only a first call's time can be measured, so under any other metric the comparison has no interval.
+
+    `is_brief` is for one that cannot alter the gate's outcome.
+    """
     end_s = time.monotonic() + (runner.settings.budget_s or (USUAL_S if criteria.limit is None else GATE_S))
     pairs: list[Sequence[float]] = []
     for pair in runner.first_calls(task) if criteria.metric.timed else ():
         pairs.append(pair)
-        if len(pairs) == LOOKS[0 if task.is_accepted else -1] or (
+        if len(pairs) == LOOKS[0 if is_brief else -1] or (
             len(pairs) >= LOOKS[0] and time.monotonic() > end_s
         ):
             break

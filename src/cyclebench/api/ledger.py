@@ -30,7 +30,7 @@ from cyclebench.api.sides import Sides
 from cyclebench.errors import UsageError
 from cyclebench.model import Assignment, Comparison, Notice, Result, notices
 from cyclebench.model.file import can_be_replaced
-from cyclebench.targets.patterns import check_count
+from cyclebench.targets.patterns import check_count, matches
 
 # After a save, measuring goes on for this many times what the save took.
 WORK_PER_SAVE = 20
@@ -106,7 +106,7 @@ class Ledger:
         """The work is known, and none of it is measured yet."""
         result = self._result
         result.sides, result.change = list(found.sides), found.change
-        result.notices += found.notices
+        result.notices += [*found.notices, *self._unmatched(found)]
         self._not_reached = list(found.not_reached)
         count = sum(len(task.sides) - 1 for each in found.work for task in each.comparison)
         # Each shard gets the share of the error rate that it has of the benchmarks.
@@ -125,6 +125,20 @@ class Ledger:
         self._may_save, self._has_news = True, self._has_saved
         self.progress.begin("measuring")
         self._count()
+
+    def _unmatched(self, found: Discovery) -> list[Notice]:
+        """A notice for each of the gate's patterns that matches nothing in the whole suite, as a mistyped one would."""
+        request = self._request
+        patterns = [("accepted pattern", each) for each in self.acceptance.patterns]
+        if request.rules and request.target_options.pattern is None:
+            patterns += [("limit for", each) for each, _ in request.rules.limits.own]
+        # Another shard's benchmarks are known only by their ids, which mostly end in their names.
+        texts = [*self._ids, *(task.sides[-1].name for each in found.work for task in each.comparison)]
+        return [
+            notices.unmatched(what, pattern)
+            for what, pattern in dict.fromkeys(patterns)
+            if not any(matches(each, each, f"*{pattern}") or pattern in each for each in texts)
+        ]
 
     def _keep(self, earlier: Result) -> None:
         """Copies what an earlier run has finished into the result.

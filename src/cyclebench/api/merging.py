@@ -169,4 +169,5 @@ def _joined_change(parts: Sequence[Result]) -> Change | None:
         for one in functions
         if one not in not_run and all(one in each.not_run or one in each.not_timed for each in changes)
     ]
-    return Change(functions=functions, not_run=not_run, not_timed=not_timed)
+    not_loaded = [one for one in changes[0].not_loaded if all(one in each.not_loaded for each in changes)]
+    return Change(functions=functions, not_run=not_run, not_timed=not_timed, not_loaded=not_loaded)

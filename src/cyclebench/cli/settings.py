@@ -3,6 +3,7 @@
 import re
 import tomllib
 from collections.abc import Iterable, Iterator, Mapping
+from difflib import get_close_matches
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -72,7 +73,9 @@ def _table_in(name: str, text: str) -> dict[str, Any] | None:
     tools = table.get("tool", {})
     tools = tools if isinstance(tools, dict) else {}
     # Settings under a mistyped heading would otherwise be passed over in silence.
-    for key in (each for each in (*table, *tools) if re.fullmatch(r"cycle[-_ ]?bench", each, re.IGNORECASE)):
+    for key in (
+        each for each in (*table, *tools) if get_close_matches(each.lower(), ["cyclebench"], cutoff=0.88)
+    ):
         if key != "cyclebench" or key in table or not isinstance(tools[key], dict):
             raise UsageError(
                 f"{name}: {key!r} is not where settings are read", "put them under [tool.cyclebench]"
@@ -87,7 +90,7 @@ class _File:
             option.lstrip("-"): (each, option)
             for each in parameters
             for option in each.opts
-            if option != "--git"
+            if option not in ("--git", "--list")
         }
 
     def settings(self, table: dict[str, Any]) -> ProjectSettings:
@@ -100,6 +103,7 @@ class _File:
         if key not in self._parameters:
             remedies = {
                 "tool": f"in {OWN_FILE} the keys stand at the top, with no [tool.cyclebench]",
+                "list": "it would switch the gate off, so give --list on the command line",
                 "git": "give the revision on the command line, as in `cyclebench gate REV`",
             }
             near = did_you_mean(

@@ -13,7 +13,7 @@ class ChangedFunction(Struct, kw_only=True, frozen=True):
 
 
 class Change(Struct, kw_only=True):
-    """Only Python functions are listed."""
+    """Only Python functions are listed one by one."""
 
     functions: list[ChangedFunction] = []
     """Those that were edited or added."""
@@ -21,3 +21,5 @@ class Change(Struct, kw_only=True):
     """Those that no benchmark runs, other than tests."""
     not_timed: list[ChangedFunction] = []
     """Those that run only in an import, a fixture or a set-up."""
+    not_loaded: list[str] = []
+    """The file names of the shared libraries that differ, and that no benchmark loads on the later side."""

@@ -10,7 +10,7 @@ from cyclebench.reach.mentions import WHOLE, Name
 from cyclebench.reach.module_changes import Function
 from cyclebench.reach.references import References, module_names
 from cyclebench.sides.checkout import parents_of
-from cyclebench.sides.file_kinds import is_prose
+from cyclebench.sides.file_kinds import is_library, is_prose
 from cyclebench.worker.messages import INDIRECT_READERS, Activity, Phase, RanCode
 
 OWN_PHASES: tuple[Phase, ...] = ("setup", "first", "later")
@@ -52,6 +52,22 @@ class Contact:
                 if name.endswith(".py") and name[0] != "/"
             }
         )
+
+    @property
+    def changes_only_functions(self) -> bool:
+        others = (
+            each.values or each.changes_import or each.changes_imported_names
+            for each in self._change.modules.values()
+        )
+        return all(map(is_prose, self._change.files)) and not any(others)
+
+    def changed_libraries(self) -> set[str]:
+        """The file names of this side's. A build may leave several copies of each."""
+        return {
+            os.path.basename(each)
+            for each in self._change.files
+            if is_library(each) and self._files.has(each)
+        }
 
     def reaches(self, footprint: Footprint) -> bool:
         """True if the benchmark touches the change, or could on a path that it has not yet taken."""

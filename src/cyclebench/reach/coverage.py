@@ -1,5 +1,6 @@
 """Says which of the changed functions the benchmarks run, and whether their timed calls do."""
 
+import os
 import sys
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
@@ -75,6 +76,22 @@ class Coverage:
         untimed = {*self._runners["between"], *self._runners["setup"]}
         untimed -= {*self._runners["first"], *self._runners["later"]}
         return _described(each for each in self.changed if each in untimed and each.file not in self._unseen)
+
+    def not_loaded(self) -> list[str]:
+        """The changed libraries that no benchmark loads, and none opens as a child would."""
+        footprints = (
+            each for step in self._steps.values() for each in (step.footprint, step.imported) if each
+        )
+        unused = self._contact.changed_libraries()
+        for each in footprints if unused else ():
+            unused -= set(
+                map(os.path.basename, (*each.loaded, *(each.opened if each.starts_programs else ())))
+            )
+        return sorted(unused)
+
+    def may_meet_change(self, number: int) -> bool:
+        """False if only functions have changed, and that benchmark runs none of them at any time."""
+        return bool(self.exposure(number)) or not self._contact.changes_only_functions
 
     def times_any(self, number: int) -> bool:
         """True if that benchmark's repeated calls run a changed function."""

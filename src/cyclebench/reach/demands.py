@@ -33,7 +33,7 @@ class Demands(NamedTuple):
     """If its first calls are to be compared: a function that only they run, and whether the baseline repeats it."""
     notices: Sequence[Notice] = ()
     may_miss_change: bool = False
-    """Whether the sides differ, and its repeated calls run no changed function."""
+    """Whether it may meet the change, though its repeated calls run no changed function."""
     exposure: float = 0.0
 
 
@@ -78,7 +78,8 @@ def demands_of(
             calls.get(number, 0),
             first_calls.get(number),
             (),
-            not coverage.times_any(number),
+            not coverage.times_any(number)
+            and any(each.may_meet_change(number) for each in (coverage, baseline)),
             coverage.exposure(number),
         )
         for number in compared

@@ -285,6 +285,7 @@ def _describe(coverage: Coverage) -> model.Change:
         functions=[each.described() for each in coverage.changed],
         not_run=coverage.not_run(),
         not_timed=coverage.not_timed(),
+        not_loaded=coverage.not_loaded(),
     )
 
 

@@ -145,10 +145,22 @@ def _run_builds(commands: Sequence[tuple[Copy, Sequence[str]]], may_split: bool)
         for process, output in started:
             status = process.wait()
             output.seek(0)
-            ended.append(
-                (status, "\n".join(output.read().decode(errors="replace").splitlines()[-OUTPUT_LINES:]))
-            )
+            ended.append((status, end_of_build(output.read().decode(errors="replace"))))
         return ended
+
+
+def end_of_build(output: str) -> str:
+    """Of a traceback, only the last frame is kept. A back end's frames would push out the compiler's error."""
+    kept: list[str] = []
+    frame_at, indent = None, ""
+    for line in output.splitlines():
+        if frame := re.match(r'( *)File ".*", line \d+', line):
+            frame_at, indent = len(kept) if frame_at is None else frame_at, frame[1]
+            del kept[frame_at:]
+        elif not line.startswith(f"{indent} "):
+            frame_at = None
+        kept.append(line)
+    return "\n".join(kept[-OUTPUT_LINES:])
 
 
 def _applied(changes: Mapping[str, str | None]) -> dict[str, str]:

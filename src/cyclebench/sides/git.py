@@ -142,12 +142,17 @@ def subject(checkout: Path, commit: str) -> str:
 
 
 def trailers(checkout: Path, key: str, after: str, last: str) -> list[str]:
-    """The values of this trailer in the commits that `last` has and `after` lacks."""
-    values = f"--format=%(trailers:key={key},valueonly,unfold)"
+    """The values of this trailer in the commits that `last` has and `after` lacks.
+
+    git itself reads only a message's last paragraph, but a squashed merge puts several messages in one.
+    """
     said = output_of(
-        checkout, "log", "--no-show-signature", "--encoding=UTF-8", values, f"{after}..{last}", "--"
+        checkout, "log", "--no-show-signature", "--encoding=UTF-8", "--format=%b", f"{after}..{last}", "--"
     )
-    return [line for line in said.decode(errors="replace").split("\n") if line]
+    lines = (each.partition(":") for each in said.decode(errors="replace").split("\n"))
+    return [
+        value.strip() for name, _, value in lines if name.rstrip().lower() == key.lower() and value.strip()
+    ]
 
 
 def committed_files(checkout: Path, commit: str) -> dict[str, Entry]:

@@ -49,7 +49,7 @@ def failed_check(subject: str, text: str, is_noise: bool) -> Notice:
     return Notice("noise" if is_noise else "unavailable", f"{subject}: {text}.", "informs")
 
 
-SETTINGS_CHANGED = "settings-changed"
+SETTINGS_CHANGED, UNMATCHED_PATTERN = "settings-changed", "unmatched-pattern"
 
 
 def limit_raised(pattern: str | None, old: float, new: float) -> Notice:
@@ -57,6 +57,14 @@ def limit_raised(pattern: str | None, old: float, new: float) -> Notice:
     return Notice(
         SETTINGS_CHANGED,
         f"This change itself loosens {which} from {format_percent(old)} to {format_percent(new)}.",
+        "informs",
+    )
+
+
+def unmatched(what: str, pattern: str) -> Notice:
+    return Notice(
+        UNMATCHED_PATTERN,
+        f"The {what} {pattern!r} matches no benchmark, so it has no effect. --list shows their ids.",
         "informs",
     )
 

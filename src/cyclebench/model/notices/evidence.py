@@ -55,7 +55,7 @@ def first_call_differs(function: str | None, only_repeats_gain: bool, ratio: Fig
         value, low, high = (
             format_percent(each - 1, signed=True) for each in (ratio.value, ratio.low, ratio.high)
         )
-        change = f"changed by {value} ({low} to {high})"
+        change = f"changed by {value} ({low} to {high}), in the median pair of processes"
     if only_repeats_gain:
         start = f"Only repeated calls gain, because they no longer run {function}."
     elif function is None:

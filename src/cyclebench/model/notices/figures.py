@@ -140,8 +140,8 @@ _FRESH_INPUT = {
 def slow_first_call(first_ns: float, form: str) -> Notice:
     return Notice(
         "slow-first-call",
-        f"The first call took {format_ns(first_ns, 2)}, and seems to have sorted, used up or cached its input. The "
-        f"figure is for later calls, which do less work. To avoid that, {_FRESH_INPUT[form]}.",
+        f"The first call took {format_ns(first_ns, 2)}, and seems to have filled a cache, or sorted or used up its input. "
+        f"The figure is for later calls, which do less work. If each should do all of it, {_FRESH_INPUT[form]}.",
         "informs",
     )
 

@@ -12,13 +12,15 @@ from cyclebench.analysis.gate import (
     says_cut_short,
     was_not_judged,
 )
-from cyclebench.model import Benchmark, Comparison, Gate, Notice, Result, notices
+from cyclebench.model import Benchmark, ChangedFunction, Comparison, Gate, Notice, Result, notices
 from cyclebench.report.blocks import Block, Line, Tone
 from cyclebench.report.figures import MAX_NAMED, MAX_SUBJECTS, MISSING, first_few
 from cyclebench.report.sections.comparisons import change, interval, labelled_interval, subject
 from cyclebench.report.sections.decisions import Decision, decisions_of
 from cyclebench.report.sections.machine import not_finished
 from cyclebench.units import format_percent
+
+_ABOUT_RULES = (notices.SETTINGS_CHANGED, notices.UNMATCHED_PATTERN)
 
 
 def headline(result: Result) -> Line | None:
@@ -57,7 +59,9 @@ def _counts(result: Result, gate: Gate) -> str:
         "accepted": counts["accepted"],
         "new": new,
     }
-    parts = [f"{counts[first]:,} of {total:,} {_verb(counts[first])} {first} the limit"]
+    has_own = any(each.limit not in (None, gate.limit) for each in result.comparisons)
+    limit = "the limit" if not has_own else "its own limit" if counts[first] == 1 else "their own limits"
+    parts = [f"{counts[first]:,} of {total:,} {_verb(counts[first])} {first} {limit}"]
     parts += [f"{count:,} {_verb(count)} {what}" for what, count in others.items() if count]
     parts += [f"the change does not reach {unreached:,} more"] if unreached else []
     return ", ".join(parts[:-1]) + f", and {parts[-1]}" if len(parts) > 1 else parts[0]
@@ -112,14 +116,14 @@ def blocks(result: Result) -> list[Block]:
 
 
 def before_changes(result: Result) -> list[Block]:
-    """What bears on whether to merge: that the run was cut short, why the gate is undecided, and edits to its settings."""
+    """What bears on whether to merge: a run cut short, why the gate is undecided, and doubts about its settings."""
     if not (gate := result.gate):
         return []
     texts = [f"Cut short ({each.code}): {each.message}" for each in result.notices if says_cut_short(each)]
     texts += _reasons(result, gate) if gate.outcome == "undecided" else []
     if gate.outcome == "undecided" and not texts:
         texts.append("The run was cut short. Run it again, to its end.")
-    texts += [each.message for each in result.notices if each.code == notices.SETTINGS_CHANGED]
+    texts += [each.message for each in result.notices if each.code in _ABOUT_RULES]
     return [Line(each, "warn") for each in texts]
 
 
@@ -146,7 +150,7 @@ def quoted_notices(result: Result) -> set[Notice]:
     voided = {} if gate.passed else _first_of_each_code(doubts_of(result, gate))
     return {
         *voided,
-        *(each for each in result.notices if says_cut_short(each) or each.code == notices.SETTINGS_CHANGED),
+        *(each for each in result.notices if says_cut_short(each) or each.code in _ABOUT_RULES),
     }
 
 
@@ -157,21 +161,19 @@ def _first_of_each_code(doubts: Doubts) -> dict[Notice, list[Benchmark | Compari
 
 
 def not_covered(result: Result) -> list[Block]:
-    """The changed functions that no verdict says anything about."""
+    """The changed functions and libraries that no verdict says anything about."""
     if not (change := result.change):
         return []
+
+    def named(functions: Iterable[ChangedFunction]) -> list[str]:
+        return [f"{each.function} ({each.file}:{each.line})" for each in functions]
+
     groups = {
-        "Changed, and run by no benchmark": change.not_run,
-        "Changed, and run only in set-up": change.not_timed,
+        "Changed, and run by no benchmark": named(change.not_run),
+        "Changed, and run only in set-up": named(change.not_timed),
+        "Changed, and loaded by no benchmark": change.not_loaded,
     }
-    return [
-        Line(
-            f"{title}: {first_few([f'{each.function} ({each.file}:{each.line})' for each in own], MAX_NAMED)}",
-            "warn",
-        )
-        for title, own in groups.items()
-        if own
-    ]
+    return [Line(f"{title}: {first_few(own, MAX_NAMED)}", "warn") for title, own in groups.items() if own]
 
 
 def _calls(result: Result) -> list[Block]:
