@@ -7,6 +7,7 @@ import pytest
 from helpers import only
 
 import cyclebench as cb
+from cyclebench.reach.edited_benchmarks import only_adds
 from cyclebench.targets.bodies import criterion, go, google
 from cyclebench.targets.bodies.pacing import Pace, Trial, counted_pace, shared_pace
 from cyclebench.targets.bodies.timed import Skipped
@@ -146,3 +147,22 @@ def test_two_versions_of_google_benchmark_agree_on_threads(write):
     new.chmod(0o755)
     assert only(cb.compare_all(gbench=[old, new], budget=0.1).comparisons).ratio.value == pytest.approx(1)
     assert only(cb.run(gbench=new, budget=0.05).benchmarks).ns.value == pytest.approx(1000, rel=1e-4)
+
+
+LOOP = "for i := 0; i < b.N; i++ {\n\tParse(text)\n}\ngroup!(all, scan);"
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "is_added"),
+    [
+        ("i++", "i += 2", False),
+        ("b.N", "b.N/2", False),
+        ("(text)", "(text[:9])", False),
+        ("(text)", "(short(text))", False),
+        ("for", "b.ReportAllocs()\nfor", True),
+        ("scan", "scan, parse", True),
+        ("(text)", "( text ) // All of it.", True),
+    ],
+)
+def test_any_edit_within_a_statement_rewrites_a_benchmark(old, new, is_added):
+    assert only_adds(LOOP, LOOP.replace(old, new)) == is_added

@@ -115,7 +115,7 @@ def gate_on_saved(cli, tmp_path):
 def test_saved_files_follow_the_same_rules(gate_on_saved):
     kept = {"kept": 100, "skipped": None}
     gate_on_saved(kept, {**kept, "added": 100}, status=0)
-    assert "not-judged (gone)" in gate_on_saved({**kept, "gone": 100}, kept, status=3).stdout
+    assert "Not judged (gone)" in gate_on_saved({**kept, "gone": 100}, kept, status=3).stdout
     done = gate_on_saved(
         {**kept, "gone": 100}, {"kept": 900}, "--accept", "gone", "--accept", "k*", "--json", status=0
     )

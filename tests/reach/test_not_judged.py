@@ -90,7 +90,7 @@ def test_a_rename_is_undecided_until_a_trailer_between_the_sides_accepts_it(proj
     project.git("commit", "-qam", "Rename\n\nIn a sentence, there is no Accept-slowdown: *")
     command = "compare", "--git", base, "bench_it.py", "--fail-above", "900%"
     said = project.cli(*command, "--fail-unresolved", cwd=project.root, status=1).stdout
-    assert "Not judged, because of not-judged (bench_work)" in " ".join(said.splitlines()[:3])
+    assert "Not judged (bench_work)" in " ".join(said.splitlines()[:3])
     project.git("commit", "--allow-empty", "-qm", "Accept\n\naccept-slowdown: *:bench_work")
     project.commit({"README": "Later."})
     gate = json.loads(project.cli(*command, "--json", cwd=project.root).stdout)["gate"]

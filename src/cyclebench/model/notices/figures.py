@@ -37,7 +37,7 @@ MULTI_THREADED = Notice(
 )
 SEVERAL_PROCESSES = Notice(
     "multi-threaded",
-    "It runs several threads or processes, so it was not pinned to a CPU. Cycles are the total over all of them.",
+    "It runs several threads or processes, so it was not pinned to a CPU. Any cycles are the total over all of them.",
     "informs",
 )
 NO_CPU_TIME = unavailable(

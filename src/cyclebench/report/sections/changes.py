@@ -2,6 +2,7 @@
 
 import math
 import shlex
+from collections import Counter
 from collections.abc import Callable, Collection, Sequence
 
 from msgspec.structs import replace
@@ -56,11 +57,19 @@ def _in_terminal(result: Result) -> list[Benchmark]:
     if len(result.comparisons) <= MAX_COSTS_IN_TERMINAL:
         return listed
     compared = {each.candidate for each in result.comparisons}
-    return [each for each in listed if each.id not in compared or _has_more_figures(each)]
+    # A gate's reader has no use for counts that are the same on every side, as Go's allocations mostly are.
+    counts = {(each.id, *(own and own.value for own in each.counters.values())) for each in listed}
+    versions = Counter(identifier for identifier, *_ in counts)
+    return [
+        each
+        for each in listed
+        if each.id not in compared or _has_more_figures(each, not result.gate or versions[each.id] > 1)
+    ]
 
 
-def _has_more_figures(benchmark: Benchmark) -> bool:
-    return bool(benchmark.percentiles or benchmark.size is not None or set(benchmark.counters) - {VALUE.name})
+def _has_more_figures(benchmark: Benchmark, with_counts: bool) -> bool:
+    has_counts = with_counts and bool(set(benchmark.counters) - {VALUE.name})
+    return bool(benchmark.percentiles) or benchmark.size is not None or has_counts
 
 
 def outcome(result: Result) -> list[Block]:

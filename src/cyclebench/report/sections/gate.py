@@ -200,7 +200,8 @@ def _not_judged(doubts: Doubts) -> Iterator[str]:
         yield f"Not judged, because {_names(doubts.failed)} failed: {cause}. Make it run, or leave it out with --exclude."
     for notice, carriers in _first_of_each_code(doubts).items():
         about = f" ({_names(carriers)})" if carriers else ""
-        yield f"Not judged, because of {notice.code}{about}: {notice.message}"
+        because = "" if notice.code == "not-judged" else f", because of {notice.code}"
+        yield f"Not judged{because}{about}: {notice.message}"
     if doubts.without_interval:
         causes = (
             notice.message
