@@ -155,4 +155,4 @@ def test_each_benchmark_is_judged_by_its_own_limit_in_one_run_and_in_shards(repo
     for shard in (1, 2):
         cli("gate", "--shard", f"{shard}/2", "-o", "../{shard}.json", cwd=repo.root, status=None)
     report = cli("merge", "1.json", "2.json", status=1).stdout
-    assert "1 of 2 is over the limit" in report and "slower, under its 2,000% limit" in report
+    assert "1 of 2 is over its own limit" in report and "slower, under its 2,000% limit" in report
